@@ -1,0 +1,92 @@
+"""From the network's beliefs, frame by frame, to the starts and ends of notes.
+
+A note starts at the first frame where the network is sure enough. Just after a strike it must
+be very sure, since waiting is cheap and brings more evidence; the bar falls as the strike ages.
+So clear notes leave early and hard ones wait, with no fixed look-ahead.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from rtamt.network import STRIKE_WINDOW_S, Beliefs
+from rtamt.notes import KEYS
+
+DB_PER_VELOCITY = 0.36
+_SENSITIVITY_SPAN = 4.0  # in logits, from sensitivity 0 to 1
+_GAIN_MEMORY_NOTES = 200
+
+
+@dataclass(frozen=True)
+class DecoderSettings:
+    """Thresholds are logits."""
+
+    early_threshold: float = 2.0  # for a strike that has only just happened
+    late_threshold: float = 0.0  # for one that is ``patience_s`` old
+    patience_s: float = 0.06
+    rearm_threshold: float = -1.0
+    release_threshold: float = -0.5
+    min_repeat_s: float = 0.06
+
+
+class KeyEvent(NamedTuple):
+    time_s: float
+    key: int  # from A0
+    velocity: int  # 0 ends the note
+
+
+class NoteDecoder:
+    """Follows the 88 keys. Every start is matched by one end, before that key starts again."""
+
+    def __init__(self, settings: DecoderSettings, sensitivity: float = 0.5) -> None:
+        self._settings = settings
+        self._shift = (0.5 - sensitivity) * _SENSITIVITY_SPAN
+        self._sounding = np.zeros(KEYS, bool)
+        self._armed = np.ones(KEYS, bool)
+        self._struck_s = np.full(KEYS, -np.inf)
+        self._ended_s = np.zeros(KEYS)
+        self._gain_db = 0.0
+        self._notes_heard = 0
+
+    def step(self, beliefs: Beliefs, now_s: float) -> list[KeyEvent]:
+        """The events of the frame that ends at ``now_s``."""
+        settings = self._settings
+        age_s = np.asarray(beliefs.age_s, float).clip(0, STRIKE_WINDOW_S)
+        waited = np.minimum(age_s / settings.patience_s, 1)
+        threshold = settings.early_threshold + (settings.late_threshold - settings.early_threshold) * waited
+        struck = np.asarray(beliefs.struck) - self._shift
+        strike_s = now_s - age_s
+        since_s = strike_s - self._struck_s
+
+        self._armed |= struck < settings.rearm_threshold
+        # In a fast repeat "struck" never falls, but the strike that it speaks of is a later one.
+        is_new = since_s > np.where(self._armed, settings.min_repeat_s, STRIKE_WINDOW_S)
+        starts = (struck > threshold) & is_new
+        faded = self._armed & (np.asarray(beliefs.sounding) < settings.release_threshold)
+
+        ending = np.flatnonzero(self._sounding & (starts | faded))
+        events = [self._end(key, strike_s[key] if starts[key] else now_s) for key in ending]
+        for key in np.flatnonzero(starts):
+            self._sounding[key], self._armed[key] = True, False
+            self._struck_s[key] = max(strike_s[key], self._ended_s[key])
+            velocity = self._velocity(float(beliefs.velocity[key]), float(beliefs.loudness_db[key]))
+            events.append(KeyEvent(float(self._struck_s[key]), int(key), velocity))
+        return events
+
+    def release_all(self, now_s: float) -> list[KeyEvent]:
+        return [self._end(key, now_s) for key in np.flatnonzero(self._sounding)]
+
+    def _end(self, key: np.intp, time_s: float) -> KeyEvent:
+        self._sounding[key] = False
+        self._ended_s[key] = time_s
+        return KeyEvent(float(time_s), int(key), 0)
+
+    def _velocity(self, by_tone: float, loudness_db: float) -> int:
+        """Velocity from loudness, which is precise once the microphone's gain is known.
+
+        The tone gives a rough velocity at any gain, so the gain is the running mean of their difference.
+        """
+        self._notes_heard = min(self._notes_heard + 1, _GAIN_MEMORY_NOTES)
+        self._gain_db += (loudness_db - DB_PER_VELOCITY * by_tone - self._gain_db) / self._notes_heard
+        return min(127, max(1, round((loudness_db - self._gain_db) / DB_PER_VELOCITY)))

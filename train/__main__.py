@@ -1,0 +1,123 @@
+"""``python -m train``."""
+
+import argparse
+import math
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from rtamt.cli import Parser, exit_code
+from rtamt.cqt import CqtSettings
+from rtamt.decoder import DecoderSettings
+from rtamt.errors import RtamtError, printable
+from rtamt.network import LstmSettings, initial_params
+from rtamt.options import require_range
+from rtamt.weights import Model, load_model
+from train.clip import Clip, ClipSource, pick
+from train.corpus import Corpus, Split
+from train.loop import Recipe, Trainer
+from train.recordings import Recordings, split_recordings
+from train.validation import draw_clips
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="python -m train", description="Train rtamt's weights. See docs/training.md.")
+    add = parser.add_argument_group(
+        "data (with both rendered audio and recordings, each gives half the clips)"
+    ).add_argument
+    add("--data", type=Path, metavar="DIR", help="a folder with pianos/, and perhaps midi/, rooms/ and noise/")
+    add("--soundfont", type=Path, nargs="+", action="extend", default=[], metavar="FILE", help="SoundFonts, as pianos")
+    add("--recordings", type=Path, metavar="DIR", help="recordings with their truth, laid out as MAESTRO or MAPS")
+    add("--hold-out", nargs="+", action="extend", default=[], metavar="PATTERN", help="names kept for validation")
+    add = parser.add_argument_group("recipe").add_argument
+    add("--init", metavar="MODEL", help="fine-tune a shipped model, such as lstm, or a weights file")
+    add("--steps", type=int, default=3000, help="the length of the schedule (%(default)s)")
+    add("--learning-rate", type=float, metavar="RATE", help="(0.01; with --init, 0.002)")
+    add("--clips", type=int, default=4, help="in a batch (%(default)s)")
+    add("--frames", type=int, default=200, help="in a clip, 10 ms each (%(default)s)")
+    add("--seed", type=int, default=0)
+    add = parser.add_argument_group("run").add_argument
+    add("--out", type=Path, default=Path("runs/lstm"), metavar="DIR", help="the run's folder; resumed if it holds one")
+    add("--minutes", type=float, default=math.inf, help="stop and save after training this long")
+    add("--checkpoint-seconds", type=float, default=30, metavar="S", help="(%(default)s)")
+    add("--validate-every", type=int, default=1000, metavar="STEPS", help="(%(default)s)")
+    add("--validation-clips", type=int, default=80, metavar="N", help="6 s each (%(default)s)")
+    return parser
+
+
+def _describe(kind: str, parts: Split) -> None:
+    names = ", ".join(path.name for path in parts.held_out[:3]) + ", ..." * (len(parts.held_out) > 3)
+    print(
+        printable(f"{kind}: {len(parts.training)} to train on, {len(parts.held_out)} held out {names and f'({names})'}")
+    )
+
+
+def _mixed(sources: list[ClipSource]) -> ClipSource:
+    def draw(rng: np.random.Generator, length_s: float) -> Clip:
+        return pick(rng, sources)(rng, length_s)
+
+    return draw
+
+
+def _sources(args: argparse.Namespace) -> tuple[ClipSource, ClipSource]:
+    """For training, and for validation."""
+    training: list[ClipSource] = []
+    held_out: list[ClipSource] = []
+    if args.recordings:
+        parts = split_recordings(args.recordings, args.hold_out)
+        _describe("recordings", parts)
+        training.append(Recordings(parts.training).draw)
+        held_out.append(Recordings(parts.held_out).draw)
+    if args.data or args.soundfont:
+        corpus = Corpus(args.data, args.soundfont, args.hold_out)
+        for kind, parts in (("pianos", corpus.pianos), ("rooms", corpus.rooms), ("noises", corpus.noises)):
+            _describe(kind, parts)
+        if not corpus.pianos.held_out:
+            print("With one piano, validation has to use it too, and will flatter the model. Add a second.")
+        studios = corpus.studios(args.out.parent / "cache")
+        training.append(studios[0].render)
+        held_out.append(studios[1].render)
+    return _mixed(training), _mixed(held_out)
+
+
+def _train(args: argparse.Namespace) -> None:
+    if not (args.data or args.soundfont or args.recordings):
+        raise RtamtError("nothing to train on: give --data, --soundfont or --recordings")
+    rate = (0.002 if args.init else 0.01) if args.learning_rate is None else args.learning_rate
+    for name, value, low, high in (
+        ("--steps", args.steps, 1, 10**9),
+        ("--learning-rate", rate, 0, 1),
+        ("--clips", args.clips, 1, 1024),
+        ("--frames", args.frames, 20, 3000),
+        ("--seed", args.seed, 0, 2**31 - 1),
+        ("--minutes", args.minutes, 0, math.inf),
+        ("--validate-every", args.validate_every, 1, 10**9),
+        ("--validation-clips", args.validation_clips, 1, 10**4),
+    ):
+        require_range(name, value, low, high)
+    if args.init:
+        model = load_model(args.init)
+    else:
+        front_end, shape = CqtSettings(), LstmSettings()
+        model = Model(front_end, shape, DecoderSettings(), initial_params(shape, front_end.semitones, args.seed))
+    trainer = Trainer(model, Recipe(args.seed, args.steps, rate, args.clips, args.frames), args.out)
+    if trainer.step < args.steps:
+        source, held_out = _sources(args)
+        args.out.mkdir(parents=True, exist_ok=True)
+        if trainer.step:
+            print(f"Resuming at step {trainer.step}.")
+        trainer.run(
+            source,
+            draw_clips(held_out, args.validation_clips),
+            budget_s=60 * args.minutes,
+            checkpoint_s=args.checkpoint_seconds,
+            validate_every=args.validate_every,
+        )
+    state = "Finished" if trainer.step == args.steps else "Out of time (the same command goes on)"
+    print(f"{state} at step {trainer.step} of {args.steps}. Use the weights with: rtamt live --model {trainer.weights}")
+
+
+if __name__ == "__main__":
+    arguments = _parser().parse_args()
+    sys.exit(exit_code("train", lambda: _train(arguments)))

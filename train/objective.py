@@ -1,0 +1,59 @@
+"""What training minimises, and the optimiser that does it."""
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from rtamt import features, network
+from rtamt.cqt import FilterBank
+from rtamt.network import STRIKE_WINDOW_S, Beliefs, LstmSettings, Params
+from train.batches import WARM_UP_FRAMES, Batch, Targets
+
+_SETTLING_FRAMES = 8  # the network starts in mid-music, and cannot know what came just before
+_STRIKE_WEIGHT = 1.5
+_KEYS_PER_LOSS = 32  # losses are sums over keys, so that silent keys do not dilute them
+
+
+def predict(settings: LstmSettings, params: Params, bank: FilterBank, hops: jax.Array, keys: jax.Array) -> Beliefs:
+    """Beliefs (frames, clips, keys) for whole clips, less their warm-up."""
+    _, frames = features.extract(bank, features.initial_state(bank, len(keys)), hops)
+    frames = jax.tree.map(lambda array: array[WARM_UP_FRAMES:], frames)
+    return network.run(settings, params, network.initial_state(settings, keys), frames, keys)[1]
+
+
+def _frame_losses(beliefs: Beliefs, targets: Targets) -> jax.Array:
+    age_s = targets.age_s
+    struck = age_s < STRIKE_WINDOW_S
+    # The first milliseconds hold almost nothing to hear, and nobody needs the window's end placed exactly.
+    weight = jnp.where(struck, _STRIKE_WEIGHT * jnp.minimum(age_s / 0.015, 1), age_s > STRIKE_WINDOW_S + 0.02)
+
+    def detection(struck_logit: jax.Array, sounding_logit: jax.Array) -> jax.Array:
+        cross_entropy = optax.sigmoid_binary_cross_entropy
+        return weight * cross_entropy(struck_logit, struck) + 0.2 * cross_entropy(sounding_logit, targets.sounding)
+
+    force = 0.08 * optax.huber_loss((beliefs.velocity - targets.velocity) / 8)
+    force += 0.2 * optax.huber_loss((beliefs.loudness_db - targets.loudness_db) / 2.5)
+    description = 0.15 * optax.huber_loss((beliefs.age_s - age_s) / 0.01) + force * (targets.velocity > 0)
+    return (
+        detection(beliefs.struck, beliefs.sounding)
+        + 0.25 * detection(beliefs.lone_struck, beliefs.lone_sounding)
+        + jnp.where(struck, weight * description / _STRIKE_WEIGHT, 0)
+    )
+
+
+def loss(params: Params, settings: LstmSettings, bank: FilterBank, batch: Batch) -> jax.Array:
+    beliefs = predict(settings, params, bank, jnp.asarray(batch.hops), jnp.asarray(batch.keys))
+    return _frame_losses(beliefs, batch.targets)[_SETTLING_FRAMES:].sum(axis=-1).mean() / _KEYS_PER_LOSS
+
+
+def optimiser() -> optax.GradientTransformation:
+    """Muon for the hidden matrices and Adam for the rest, at a rate of 1: the trainer scales each update."""
+
+    def kinds(params: Params) -> Params:
+        def kind(path: tuple[object, ...], array: jax.Array) -> str:
+            return "muon" if array.ndim == 2 and "head" not in jax.tree_util.keystr(path) else "adam"
+
+        return jax.tree.map_with_path(kind, params)
+
+    parts = {"muon": optax.contrib.muon(1.0, weight_decay=0.02), "adam": optax.adam(0.3, b2=0.99)}
+    return optax.chain(optax.clip_by_global_norm(0.5), optax.partition(parts, kinds))

@@ -1,0 +1,58 @@
+"""Endless labelled audio: a score, played on a new piano, in a new room."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rtamt.notes import Performance, note_array
+from train import acoustics, instrument, scores
+from train.clip import SAMPLE_RATE, Clip, rms
+from train.pianos import Piano
+
+_NO_PIANO_SHARE = 0.07
+_RANDOM_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class Studio:
+    """The material for rendering. All but the pianos may be empty."""
+
+    pianos: list[Piano]
+    collections: list[list[Performance]]
+    rooms: list[np.ndarray]
+    noises: list[np.ndarray]
+    knocks: list[np.ndarray]
+
+    def render(self, rng: np.random.Generator, length_s: float) -> Clip:
+        samples = round(length_s * SAMPLE_RATE)
+        performance = self._score(rng, length_s)
+        audio, loudness_db = instrument.play(rng, self.pianos, performance, samples)
+        has_piano = bool(audio.any())
+        piano_rms = rms(audio) if has_piano else 1.0
+        audio /= piano_rms
+
+        def below(low_db: float, high_db: float) -> float:
+            return 10 ** (-rng.uniform(low_db, high_db) / 20)
+
+        if self.knocks and rng.random() < 0.6:
+            audio += instrument.action_noise(rng, self.knocks, performance, samples) / max(piano_rms, 1)
+        if self.noises and rng.random() < (0.2 if has_piano else 0.85):
+            audio += acoustics.household(rng, self.noises, samples) * (below(5, 35) if has_piano else 1)
+        dry_rms = rms(audio)
+        audio = acoustics.equalise(rng, acoustics.reverberate(rng, self.rooms, audio))
+        audio *= dry_rms / rms(audio)
+        if rng.random() < 0.93:
+            audio += acoustics.hiss(rng, samples) * below(15 if rng.random() < 0.3 else 28, 65)
+        if rng.random() < (0.1 if has_piano else 0.3):
+            audio += acoustics.hum(rng, samples) * (below(15, 50) if has_piano else below(0, 40))
+        gain = below(12, 66)
+        loudness_db += 20 * np.log10(gain / piano_rms) - 7  # near the level of its strongest CQT bin
+        return Clip(acoustics.overload(rng, audio * gain), performance, loudness_db)
+
+    def _score(self, rng: np.random.Generator, length_s: float) -> Performance:
+        chance = rng.random()
+        if chance < _NO_PIANO_SHARE:
+            return Performance(note_array([]))
+        if chance < _NO_PIANO_SHARE + _RANDOM_SHARE or not self.collections:
+            return scores.improvise(rng, length_s)
+        return scores.excerpt(rng, self.collections, length_s)

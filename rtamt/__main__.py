@@ -1,0 +1,3 @@
+from rtamt.cli import main
+
+main()

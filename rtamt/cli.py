@@ -1,0 +1,141 @@
+"""The ``rtamt`` command."""
+
+import argparse
+import os
+import re
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import NoReturn
+
+from rtamt.errors import RtamtError, printable
+from rtamt.live.microphone import input_devices
+from rtamt.live.ports import output_ports
+from rtamt.live.take import unused_name
+from rtamt.notes import note_name
+from rtamt.options import NoteOptions
+
+DEMO_CLIP = Path(__file__).parent / "assets" / "demo.flac"
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """One line, not the whole usage."""
+        self.exit(2, f"{self.prog}: {printable(message)} (see --help)\n")
+
+
+def exit_code(program: str, action: Callable[[], None]) -> int:
+    """Run a command, turning what its user can mend into one line."""
+    try:
+        action()
+    except (RtamtError, OSError) as error:
+        with suppress(OSError):
+            print(f"{program}: {printable(str(error))}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _note_range(text: str) -> tuple[int, int]:
+    pitches = {name: pitch for pitch in range(128) for name in (str(pitch), note_name(pitch))}
+    pitches |= {f"{name[0]}B{name[1:]}": pitch - 1 for name, pitch in pitches.items() if re.fullmatch(r"[A-G]\d", name)}
+    try:
+        lowest, highest = (pitches[name.strip()] for name in re.split("[-:]", text.upper()))
+    except (KeyError, ValueError):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a range of notes such as C2-C6 or 36-84") from None
+    return lowest, highest
+
+
+def _add_run_options(parser: argparse.ArgumentParser, record_help: str) -> None:
+    add = parser.add_argument_group("notes").add_argument
+    usual = NoteOptions()
+    add("--model", default="lstm", metavar="lstm|PATH", help="a shipped model, or weights that you trained")
+    add("--sensitivity", type=float, default=usual.sensitivity, metavar="0..1", help="higher hears more (%(default)s)")
+    add("--tuning", type=float, default=usual.tuning_hz, metavar="HZ", help="the piano's A4 (%(default)g)")
+    add("--range", type=_note_range, default=usual.note_range, metavar="LOW-HIGH", help="keys to report (A0-C8)")
+    add("--transpose", type=int, default=usual.transpose, metavar="N", help="semitones to add to each note")
+    output = parser.add_argument_group("output")
+    port = output.add_mutually_exclusive_group()
+    port.add_argument("--port", metavar="NAME", help="send to an existing MIDI port, not a new one named rtamt")
+    port.add_argument("--no-port", action="store_true", help="open no MIDI port")
+    add = output.add_argument
+    add("--midi-system", choices=["alsa", "jack"], help="on Linux, where both run (ALSA, or else JACK)")
+    add("--midi-channel", type=int, default=usual.midi_channel, metavar="1..16", help="(%(default)s)")
+    add("--record", type=Path, metavar="FILE", help=record_help)
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="rtamt", description="Real-time piano transcription: a microphone in, MIDI out.")
+    parser.add_argument("--version", action="version", version=f"rtamt {version('rtamt')}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    live = commands.add_parser("live", help="listen to a piano, and send its notes to a MIDI port")
+    audio = live.add_argument_group("input")
+    source = audio.add_mutually_exclusive_group()
+    source.add_argument("--device", metavar="NAME", help="an audio input: its number, or part of its name")
+    source.add_argument("--input", type=Path, metavar="FILE", help="play an audio file at real speed instead")
+    audio.add_argument("--channel", type=int, metavar="N", help="the input channel, from 1 (the one with the piano)")
+    _add_run_options(live, "also save the notes to a new MIDI file")
+    live.set_defaults(command=_live, list_notes=False)
+
+    demo = commands.add_parser("demo", help="stream a bundled clip through the live engine; needs no hardware")
+    _add_run_options(demo, "the new MIDI file to save (rtamt-demo.mid)")
+    demo.set_defaults(command=_demo, list_notes=True, input=DEMO_CLIP, device=None, channel=None)
+
+    commands.add_parser("devices", help="list audio inputs and MIDI ports").set_defaults(command=_devices)
+    return parser
+
+
+def _live(args: argparse.Namespace) -> None:
+    options = NoteOptions(args.sensitivity, args.tuning, args.range, args.transpose, args.midi_channel)
+    os.environ.setdefault("JAX_CPU_ENABLE_ASYNC_DISPATCH", "false")  # each hop's result is needed at once
+    from rtamt.live.command import live
+
+    live(
+        options,
+        model=args.model,
+        file=args.input,
+        device=args.device,
+        channel=args.channel,
+        use_port=not args.no_port,
+        port_name=args.port,
+        midi_system=args.midi_system,
+        record=args.record,
+        list_notes=args.list_notes,
+    )
+
+
+def _demo(args: argparse.Namespace) -> None:
+    args.record = args.record or unused_name(Path("rtamt-demo.mid"))
+    _live(args)
+
+
+def _devices(_args: argparse.Namespace) -> None:
+    def inputs() -> list[str]:
+        return [
+            f"{device.number:>2}  {device.name} ({device.system}, {device.channels} in, {device.sample_rate} Hz)"
+            + ", the default" * device.is_default
+            for device in input_devices()
+        ] or ["none: connect a microphone"]
+
+    def ports() -> list[str]:
+        return [f"{name} ({system})" for system, name in output_ports()] or ["none"]
+
+    for title, listing in (("Audio inputs (--device):", inputs), ("MIDI ports (--port):", ports)):
+        try:
+            lines = listing()
+        except RtamtError as error:
+            lines = [str(error)]
+        print(title, *(f"  {printable(line)}" for line in lines), sep="\n")
+
+
+def main() -> NoReturn:
+    args = _parser().parse_args()
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    code = exit_code("rtamt", lambda: args.command(args))
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(code)  # a normal exit hangs in PortAudio once its server has died

@@ -1,0 +1,45 @@
+"""The buffer between the audio callback and the worker."""
+
+import threading
+import time
+
+import numpy as np
+
+
+class RingBuffer:
+    """For one writer and one reader. The writer never waits and never allocates a buffer.
+
+    Positions count samples from the start of the stream. A reader that is lapped loses
+    the oldest audio, and learns of it from ``read``.
+    """
+
+    def __init__(self, capacity: int, channels: int) -> None:
+        self._data = np.zeros((capacity, channels), np.float32)
+        self._claimed = 0  # moves before a write, so that the reader can tell a torn copy
+        self._arrived = threading.Event()
+        self.written = 0
+        self.last_write = (0, 0.0)  # ``written``, and the monotonic time at which it was reached
+
+    def write(self, block: np.ndarray) -> None:
+        capacity = len(self._data)
+        self._claimed = end = self.written + len(block)
+        block = block[-capacity:]
+        start = (end - len(block)) % capacity
+        first = min(len(block), capacity - start)
+        self._data[start : start + first] = block[:first]
+        self._data[: len(block) - first] = block[first:]
+        self.written = end
+        self.last_write = end, time.monotonic()
+        self._arrived.set()
+
+    def wait(self, position: int, timeout_s: float) -> bool:
+        """Sleep until the next write, unless ``position`` has been reached. True if it then has."""
+        self._arrived.clear()
+        if self.written < position:
+            self._arrived.wait(timeout_s)
+        return self.written >= position
+
+    def read(self, position: int, count: int) -> np.ndarray | None:
+        """A copy of samples that have been written, or None if they have been written over."""
+        block = self._data.take(np.arange(position, position + count) % len(self._data), axis=0)
+        return block if self._claimed - position <= len(self._data) else None

@@ -1,0 +1,79 @@
+"""One live run, from its first sample to its last note-off, however it ends."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rtamt.errors import RtamtError
+from rtamt.live.worker import Worker
+
+_POLL_S = 0.05
+_SAVE_POLLS = 20
+# Counted in polls, not seconds, so that a suspended process does not wake to think its device is dead.
+_WATCHDOG_POLLS = 50
+_WORKER_EXIT_S = 3.0
+_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+
+
+@contextmanager
+def stop_on_signals(worker: Worker) -> Iterator[None]:
+    """Signals only ask the worker to stop, so a second Ctrl-C cannot cut the note-offs short."""
+    numbers = [getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)]
+    numbers = [number for number in numbers if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN]
+    before = [signal.signal(number, lambda *_: setattr(worker, "stopping", True)) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
+
+
+def run(worker: Worker) -> None:
+    """Run a worker whose source has started. On return, or on an error, no note sounds and the take is saved."""
+    worker.start()
+    try:
+        _supervise(worker)
+    finally:
+        worker.stopping = True
+        worker.join(_WORKER_EXIT_S)
+        worker.outlet.finish(worker.engine.time_s)
+    if error := worker.error or worker.source.error:
+        if isinstance(error, RtamtError):
+            raise error
+        raise RtamtError(f"the run stopped on an internal error: {error!r}") from error
+
+
+def _supervise(worker: Worker) -> None:
+    """Save the take each second, and watch the audio: when its server dies, nothing tells us."""
+    polls = starved_polls = written = 0
+    saving = True
+    while worker.is_alive() and not worker.stopping:
+        worker.join(_POLL_S)
+        polls += 1
+        before, written = written, worker.source.ring.written
+        starved_polls = 0 if written > before or worker.source.ended else starved_polls + 1
+        if starved_polls >= _WATCHDOG_POLLS:
+            raise RtamtError(
+                f"audio from {worker.source.name} stopped: check its cable or audio server, and start again"
+            )
+        if polls % _SAVE_POLLS == 0:
+            try:
+                worker.outlet.save(worker.engine.time_s)
+            except OSError as error:
+                if saving:
+                    worker.notices.append(f"cannot save the take just now ({error.strerror}); it is kept in memory")
+                saving = False
+
+
+def close_devices(worker: Worker, timeout_s: float = 1.5) -> None:
+    """Close the port and the source, but do not wait for ever: both hang once their server has died."""
+
+    def close() -> None:
+        if worker.outlet.port:
+            worker.outlet.port.close()
+        worker.source.close()
+
+    closer = threading.Thread(target=close, name="closer", daemon=True)
+    closer.start()
+    closer.join(timeout_s)

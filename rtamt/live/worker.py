@@ -1,0 +1,96 @@
+"""The thread that takes each hop from the ring, through the engine, to the outlet."""
+
+import threading
+import time
+from collections import deque
+
+import numpy as np
+
+from rtamt.engine import StreamingTranscriber, sanitise
+from rtamt.live.channels import ChannelPicker
+from rtamt.live.outlet import Outlet
+from rtamt.live.sources import Source
+
+_BEHIND_S = 0.2
+_STALE_S = 0.5
+_CATCH_UP_S = 0.75
+_ZEROS_HINT_S = 3.0
+_METER_HOPS = 30
+
+
+class Worker(threading.Thread):
+    """Its public attributes are for the terminal, which reads them from another thread."""
+
+    def __init__(self, source: Source, engine: StreamingTranscriber, outlet: Outlet, channel: int | None) -> None:
+        super().__init__(name="worker", daemon=True)
+        self.source, self.engine, self.outlet = source, engine, outlet
+        self.picker = ChannelPicker(source.channels, None if channel is None else channel - 1)
+        self.stopping = False
+        self.error: BaseException | None = None
+        self.notices: deque[str] = deque(maxlen=100)
+        self.peaks: deque[float] = deque([0.0], maxlen=_METER_HOPS)
+        self.compute_s: deque[float] = deque([0.0], maxlen=_METER_HOPS)
+        self.dropouts = 0
+        self._position = 0
+        self._behind_since: float | None = None
+        self._worst_backlog_s = 0.0
+        self._backlog_to_halve_s = 0.0
+        self._zeros_s = 0.0
+
+    def run(self) -> None:
+        ring, hop = self.source.ring, self.engine.hop_samples
+        try:
+            while not (self.stopping or self.source.ended):
+                if ring.wait(self._position + hop, timeout_s=0.05):
+                    self._take_hop()
+            end = ring.written
+            while self._position + hop <= end:
+                self._take_hop()
+        except BaseException as error:
+            self.error = error
+
+    def _take_hop(self) -> None:
+        started = time.perf_counter()
+        if lost := self.source.lost_samples():
+            self._drop(lost, "the audio system dropped")
+        backlog_s = (self.source.ring.written - self._position) / self.source.sample_rate
+        block = self.source.ring.read(self._position, self.engine.hop_samples)
+        if self._cannot_catch_up(backlog_s, started) or block is None:
+            skipped = self.source.ring.written - self._position
+            self._position += skipped
+            self._behind_since = None
+            self._drop(skipped, "could not keep up, and skipped")
+            return
+        self._position += len(block)
+        audio = self.picker.pick(sanitise(block))
+        self.outlet.emit(self.engine.process(audio), stale=backlog_s > _STALE_S)
+        self.compute_s.append(time.perf_counter() - started)
+        self._meter(audio)
+
+    def _cannot_catch_up(self, backlog_s: float, now: float) -> bool:
+        if backlog_s > _BEHIND_S:
+            if self._behind_since is None:
+                self._behind_since, self._worst_backlog_s = now, 0.0
+            self._worst_backlog_s = max(self._worst_backlog_s, backlog_s)
+            # Half the backlog gone buys more time, so a long stall loses nothing on a slow machine either.
+            if backlog_s < self._backlog_to_halve_s / 2 or self._behind_since == now:
+                self._behind_since, self._backlog_to_halve_s = now, backlog_s
+            return now - self._behind_since > _CATCH_UP_S
+        if self._behind_since is not None:
+            self._behind_since = None
+            withheld = "; notes that late were not sent to the port" if self._worst_backlog_s > _STALE_S else ""
+            self.notices.append(f"fell {self._worst_backlog_s:.2f} s behind and caught up{withheld}")
+        return False
+
+    def _drop(self, samples: int, cause: str) -> None:
+        self.engine.skip(samples)
+        self.dropouts += 1
+        self.notices.append(f"dropout: {cause} {samples / self.source.sample_rate:.2f} s of audio")
+
+    def _meter(self, audio: np.ndarray) -> None:
+        peak = float(np.abs(audio).max())
+        self.peaks.append(peak)
+        before_s = self._zeros_s
+        self._zeros_s = 0.0 if peak else before_s + len(audio) / self.source.sample_rate
+        if before_s < _ZEROS_HINT_S <= self._zeros_s:
+            self.notices.append(self.source.silence_hint)

@@ -1,0 +1,67 @@
+"""``python -m bench``."""
+
+import argparse
+import sys
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from bench import accuracy
+from bench.false_notes import false_notes
+from bench.jack_rig import jack_rig
+from bench.recordings import Conditions, find_recordings
+from rtamt.cli import Parser, exit_code
+from rtamt.errors import RtamtError
+from rtamt.options import NoteOptions, require_range
+from rtamt.weights import load_model
+
+
+def _accuracy(args: argparse.Namespace) -> None:
+    require_range("--piano-hz", args.piano_hz, 380, 500)
+    require_range("--rate", 48000 if args.rate is None else args.rate, 8000, 192000)
+    recordings = find_recordings(args.folder)
+    conditions = Conditions(args.rate, args.peak_db, args.clip_db, args.piano_hz)
+    with ExitStack() as stack:
+        if args.midi:
+            if conditions != Conditions() or args.jack:
+                raise RtamtError("--midi scores finished files, so the options that change the audio cannot apply")
+            scorer = accuracy.midi_scorer(args.midi)
+        elif args.jack:
+            rig = stack.enter_context(jack_rig(args.rate or 48000, args.jack))
+            options = ["--model", args.model, "--sensitivity", str(args.sensitivity)]
+            scorer = accuracy.jack_scorer(rig, options, replace(conditions, sample_rate=rig.sample_rate))
+        else:
+            scorer = accuracy.engine_scorer(load_model(args.model), args.sensitivity, conditions)
+        print(accuracy.table(accuracy.score_groups(recordings, scorer)))
+
+
+def _noise(args: argparse.Namespace) -> None:
+    print(accuracy.table(false_notes(args.folder, args.only, load_model(args.model), args.sensitivity)))
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="python -m bench", description="Measure rtamt. docs/accuracy.md defines each figure.")
+    commands = parser.add_subparsers(required=True, metavar="BENCHMARK")
+    scoring = commands.add_parser("accuracy", help="score a model, or a folder of MIDI files, on recordings with truth")
+    noise = commands.add_parser("noise", help="count false notes on sounds that are not a piano")
+    for command, action in ((scoring, _accuracy), (noise, _noise)):
+        command.set_defaults(action=action)
+        command.add_argument("folder", type=Path, metavar="DIR")
+        command.add_argument("--model", default="lstm", help="a shipped model or a weights file (%(default)s)")
+        command.add_argument("--sensitivity", type=float, default=NoteOptions.sensitivity)
+    add = scoring.add_argument
+    add("--midi", type=Path, metavar="DIR", help="score these transcriptions, laid out like DIR, and run no model")
+    add("--rate", type=int, metavar="HZ", help="resample each recording first")
+    add("--peak-db", type=float, metavar="DBFS", help="scale each recording to this peak")
+    add("--clip-db", type=float, default=0.0, metavar="DB", help="drive each recording this far into clipping")
+    add("--piano-hz", type=float, default=440.0, metavar="HZ", help="retune the piano's A4, without telling the model")
+    add("--jack", type=int, metavar="PERIOD", help="play at real speed through jackd, rtamt live and its port")
+    noise.add_argument(
+        "--only", nargs="+", default=["*"], metavar="PATTERN", help="file names to use, such as 'speech_*'"
+    )
+    return parser
+
+
+if __name__ == "__main__":
+    arguments = _parser().parse_args()
+    sys.exit(exit_code("bench", lambda: arguments.action(arguments)))

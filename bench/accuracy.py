@@ -1,0 +1,94 @@
+"""Accuracy on a folder of recordings: score each clip, average each group, then average the groups."""
+
+import subprocess
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from bench.jack_rig import Rig
+from bench.recordings import Conditions, Recording
+from bench.streaming import stream
+from rtamt.engine import StreamingTranscriber
+from rtamt.errors import RtamtError, printable
+from rtamt.metrics import file_score, live_score
+from rtamt.notes import from_messages, read_midi
+from rtamt.weights import Model
+from train.sounds import midi_beside
+
+Figures = dict[str, float]
+Scorer = Callable[[Recording], Figures]
+
+_LIVE_COLUMNS = ("precision", "recall", "live F1", "live frame F1", "delay p50 ms", "delay p90 ms", "velocity r")
+_FILE_COLUMNS = ("onset F1", "+offset F1", "+velocity F1", "frame F1")
+
+
+def _file_figures(truth: np.ndarray, estimate: np.ndarray) -> Figures:
+    return dict(zip(_FILE_COLUMNS, file_score(truth, estimate), strict=True))
+
+
+def _live_figures(truth: np.ndarray, estimate: np.ndarray) -> Figures:
+    return dict(zip(_LIVE_COLUMNS, live_score(truth, estimate), strict=True))
+
+
+def midi_scorer(folder: Path) -> Scorer:
+    """Scores another system's MIDI files, laid out like the recordings."""
+
+    def score(recording: Recording) -> Figures:
+        if (path := midi_beside(folder / recording.name)) is None:
+            raise RtamtError(f"{folder} has no {recording.name.with_suffix('.mid')}")
+        return _file_figures(recording.truth(Conditions()), read_midi(path).sustained())
+
+    return score
+
+
+def engine_scorer(model: Model, sensitivity: float, conditions: Conditions) -> Scorer:
+    """Live figures by when the messages came out, and file figures by the times that they claim."""
+
+    def score(recording: Recording) -> Figures:
+        audio, rate = recording.audio(conditions)
+        truth = recording.truth(conditions)
+        timed = stream(StreamingTranscriber(rate, model, sensitivity=sensitivity), audio)
+        claimed = from_messages((message.time, message) for _, message in timed)
+        return _live_figures(truth, from_messages(timed).notes) | _file_figures(truth, claimed.notes)
+
+    return score
+
+
+def jack_scorer(rig: Rig, options: Sequence[str], conditions: Conditions) -> Scorer:
+    """Live figures from a new ``rtamt live`` for each clip, by when its messages reached the port."""
+
+    def score(recording: Recording) -> Figures:
+        audio, rate = recording.audio(conditions)
+        with rig.live(options, stdout=subprocess.DEVNULL):
+            rig.play(audio)
+            rig.wait_played(len(audio) / rate)
+        return _live_figures(recording.truth(conditions), from_messages(rig.messages()).notes)
+
+    return score
+
+
+def _mean(rows: Sequence[Figures]) -> Figures:
+    """A clip that has no such figure, as when it matched no notes to time, is left out of that figure."""
+    known = {name: [row[name] for row in rows if np.isfinite(row[name])] for name in rows[0]}
+    return {name: float(np.mean(values)) if values else np.nan for name, values in known.items()}
+
+
+def score_groups(recordings: Sequence[Recording], scorer: Scorer) -> list[tuple[str, Figures]]:
+    """Each group's figures, and last their mean."""
+    groups: dict[str, list[Figures]] = {}
+    for recording in tqdm(recordings, unit="clip", leave=False, disable=None):
+        groups.setdefault(recording.group, []).append(scorer(recording))
+    means = [(group, _mean(rows)) for group, rows in groups.items()]
+    return [*means, ("mean", _mean([figures for _, figures in means]))]
+
+
+def table(rows: Sequence[tuple[str, Figures]]) -> str:
+    columns = list(dict.fromkeys(name for _, figures in rows for name in figures))
+    cells = [["", *columns]] + [
+        [printable(label), *(f"{row[name]:.{1 if 'ms' in name else 3}f}" if name in row else "-" for name in columns)]
+        for label, row in rows
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]) for line in cells)

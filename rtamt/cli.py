@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
@@ -18,6 +19,7 @@ from rtamt.notes import note_name
 from rtamt.options import NoteOptions
 
 DEMO_CLIP = Path(__file__).parent / "assets" / "demo.flac"
+_EXIT_S = 1.5
 
 
 class Parser(argparse.ArgumentParser):
@@ -138,4 +140,9 @@ def main() -> NoReturn:
     code = exit_code("rtamt", lambda: args.command(args))
     with suppress(OSError):
         sys.stdout.flush()
-    os._exit(code)  # a normal exit hangs in PortAudio once its server has died
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # a closed terminal is no error
+    # A normal exit leaves the audio server tidily, but hangs in PortAudio if that server has died.
+    backstop = threading.Timer(_EXIT_S, os._exit, [code])
+    backstop.daemon = True
+    backstop.start()
+    sys.exit(code)

@@ -23,7 +23,7 @@ class CqtSettings:
 
     hop_s: float = 0.01
     semitones: int = 98  # from A0 up to 7.5 kHz
-    relative_half_bandwidth: float = 0.016
+    relative_half_bandwidth: float = 0.013
     min_half_bandwidth_hz: float = 4.0  # keeps the bass quick
     dc_cutoff_hz: float = 10.0
 

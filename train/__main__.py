@@ -1,10 +1,14 @@
 """``python -m train``."""
 
 import argparse
+import ctypes
 import math
+import platform
 import sys
 from pathlib import Path
 
+import jax
+import joblib
 import numpy as np
 
 from rtamt.cli import Parser, exit_code
@@ -19,6 +23,8 @@ from train.corpus import Corpus, Split
 from train.loop import Recipe, Trainer
 from train.recordings import Recordings, split_recordings
 from train.validation import draw_clips
+
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 
 def _parser() -> Parser:
@@ -81,6 +87,16 @@ def _sources(args: argparse.Namespace) -> tuple[ClipSource, ClipSource]:
     return _mixed(training), _mixed(held_out)
 
 
+def _prepare_cpu(clips: int) -> None:
+    """Steps this small gain little from threads, but much from giving each core its own clips."""
+    cores = joblib.cpu_count()
+    jax.config.update("jax_num_cpu_devices", max(count for count in range(1, cores + 1) if clips % count == 0))
+    if platform.libc_ver()[0] == "glibc":  # which otherwise hands each step's memory back, and faults it in again
+        for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(option, 2**31 - 1)
+        ctypes.CDLL(None).mallopt(_M_TOP_PAD, 2**28)
+
+
 def _train(args: argparse.Namespace) -> None:
     if not (args.data or args.soundfont or args.recordings):
         raise RtamtError("nothing to train on: give --data, --soundfont or --recordings")
@@ -96,6 +112,7 @@ def _train(args: argparse.Namespace) -> None:
         ("--validation-clips", args.validation_clips, 1, 10**4),
     ):
         require_range(name, value, low, high)
+    _prepare_cpu(args.clips)
     if args.init:
         model = load_model(args.init)
     else:

@@ -25,6 +25,7 @@ class Targets(NamedTuple):
 class Batch(NamedTuple):
     hops: np.ndarray  # (WARM_UP_FRAMES + frames, clips, hop)
     keys: np.ndarray  # (clips, keys)
+    key_weights: np.ndarray  # (clips, keys)
     targets: Targets
 
 
@@ -43,13 +44,22 @@ def frame_targets(clip: Clip, frame_ends_s: np.ndarray) -> np.ndarray:
     return targets
 
 
-def choose_keys(rng: np.random.Generator, targets: np.ndarray, count: int) -> np.ndarray:
-    """Keys with the most to teach: those struck, then those that ring or could be mistaken for them."""
+def choose_keys(rng: np.random.Generator, targets: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Keys with the most to teach: those struck, then those that ring or could be mistaken for them.
+
+    Also returns each one's weight, the inverse of its chance, so that on average the loss is that of all keys.
+    """
     struck = (targets[0] < STRIKE_WINDOW_S).any(axis=0)
-    odds = 0.4 + 1000.0 * struck + 6.0 * targets[1].any(axis=0)
+    odds = 1.0 + 15.0 * struck + 4.0 * targets[1].any(axis=0)
     impostors = (np.flatnonzero(struck)[:, None] + _IMPOSTORS).ravel()
-    odds += 0.7 * np.bincount(impostors[(impostors >= 0) & (impostors < KEYS)], minlength=KEYS)
-    return np.sort(rng.choice(KEYS, count, replace=False, p=odds / odds.sum()))
+    odds += 0.5 * np.bincount(impostors[(impostors >= 0) & (impostors < KEYS)], minlength=KEYS)
+    odds[struck.argmax() : KEYS - struck[::-1].argmax()] += 0.5
+    # The likeliest keys are certain, and the rest share what is left in proportion to their odds.
+    rest = np.cumsum(np.sort(odds))[::-1][:count]
+    chance = np.minimum(1, odds * ((count - np.arange(count)) / rest).max())
+    order = rng.permutation(KEYS)
+    keys = np.sort(order[np.searchsorted(np.cumsum(chance[order]), rng.uniform(1e-6, 1 - 1e-6) + np.arange(count))])
+    return keys, 1 / chance[keys]
 
 
 def draw_batch(
@@ -57,11 +67,14 @@ def draw_batch(
 ) -> Batch:
     hop = front_end.hop_samples(SAMPLE_RATE)
     ends_s = (1 + np.arange(WARM_UP_FRAMES + frames)) * hop / SAMPLE_RATE
-    hops, chosen, targets = [], [], []
+    hops, chosen, weights, targets = [], [], [], []
     for _ in range(clips):
         clip = source(rng, ends_s[-1])
         every_key = frame_targets(clip, ends_s[WARM_UP_FRAMES:])
+        indices, weight = choose_keys(rng, every_key, keys)
         hops.append(clip.audio.reshape(-1, hop))
-        chosen.append(choose_keys(rng, every_key, keys))
-        targets.append(every_key[..., chosen[-1]])
-    return Batch(np.stack(hops, axis=1, dtype=np.float32), np.stack(chosen), Targets(*np.stack(targets, axis=2)))
+        chosen.append(indices)
+        weights.append(weight)
+        targets.append(every_key[..., indices])
+    stacked = Targets(*np.stack(targets, axis=2))
+    return Batch(np.stack(hops, axis=1, dtype=np.float32), np.stack(chosen), np.stack(weights), stacked)

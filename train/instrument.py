@@ -1,14 +1,16 @@
 """A piano that never existed, built anew for each clip from the sampled ones, and the sound it makes."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numba
 import numpy as np
+from scipy import signal
 
 from rtamt.decoder import DB_PER_VELOCITY
 from rtamt.notes import Performance
-from train.clip import SAMPLE_RATE, log_uniform, pick
+from train.clip import SAMPLE_RATE, log_uniform, pick, rms
 from train.pianos import OVERSAMPLING, Piano
 
 _FIRST_UNDAMPED_PITCH = 90
@@ -24,7 +26,7 @@ class _Layer(NamedTuple):
     delay_s: np.ndarray
 
 
-@numba.njit(cache=True, fastmath=True)
+@numba.njit(cache=True, fastmath=True, nogil=True)
 def _add_voice(
     out: np.ndarray,
     sound: np.ndarray,
@@ -51,7 +53,7 @@ def _add_voice(
         envelope *= damped if n > release else held
 
 
-def _draw_layers(rng: np.random.Generator, pianos: Sequence[Piano]) -> list[_Layer]:
+def _draw_layers(rng: np.random.Generator, pianos: Sequence[Piano], tuning_cents: float) -> list[_Layer]:
     """A main recording, perhaps an echo of it, and perhaps a second piano.
 
     The echo moves each key's partials as a microphone's place does. The second piano
@@ -65,8 +67,7 @@ def _draw_layers(rng: np.random.Generator, pianos: Sequence[Piano]) -> list[_Lay
 
     height = (np.arange(128) - 64) / 44
     stretch = np.where(height > 0, rng.uniform(5, 40), rng.uniform(0, 25)) * height**3 + rng.uniform(0, 5) * height
-    tuning = rng.normal(0, 6) if rng.random() < 0.55 else rng.uniform(-32, 28)
-    cents = tuning + stretch + rng.normal(0, rng.uniform(0.5, 5), 128) * (1 + height**2)
+    cents = tuning_cents + stretch + rng.normal(0, rng.uniform(0.5, 5), 128) * (1 + height**2)
     layers = [layer(cents, np.ones(128))]
     if rng.random() < 0.5:
         layers.append(layers[0]._replace(gain=rng.uniform(-0.7, 0.7, 128), delay_s=rng.uniform(3e-4, 4e-3, 128)))
@@ -81,7 +82,8 @@ def play(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The dry sound, and each note's level in dB. Velocity 64 in mid-keyboard has an RMS near 1."""
     notes = performance.sustained()
-    layers = _draw_layers(rng, pianos)
+    tuning_cents = rng.normal(0, 6) if rng.random() < 0.55 else rng.uniform(-32, 28)
+    layers = _draw_layers(rng, pianos, tuning_cents)
     pitches = np.arange(128)
     key_db = (
         rng.normal(0, rng.uniform(0.5, 2.5), 128)
@@ -125,7 +127,32 @@ def play(
                 release_s * SAMPLE_RATE,
                 1 / (fade_s * SAMPLE_RATE),
             )
-    return out, loudness_db
+    return out + _sympathy(rng, out, performance.pedal_s, tuning_cents), loudness_db
+
+
+@functools.cache
+def _open_strings() -> np.ndarray:
+    """How the strings ring after a knock, with every damper lifted."""
+    rng = np.random.default_rng(0)
+    time_s = np.arange(round(1.4 * SAMPLE_RATE), dtype=np.float32) / SAMPLE_RATE
+    response = np.zeros_like(time_s)
+    for pitch, partial in np.ndindex(70, 8):
+        frequency_hz = 27.5 * 2 ** (pitch / 12) * (partial + 1) * (1 + 2e-4 * partial**2) * rng.normal(1, 0.001)
+        if frequency_hz < 6000:
+            response += rng.normal() * np.sin(2 * np.pi * (float(frequency_hz) * time_s + rng.random()))
+    return response * (1 - time_s / time_s[-1]) ** 2
+
+
+def _sympathy(rng: np.random.Generator, audio: np.ndarray, pedal_s: np.ndarray, tuning_cents: float) -> np.ndarray:
+    """What the other strings add while the pedal is down."""
+    down = np.searchsorted(pedal_s.ravel(), np.arange(len(audio)) / SAMPLE_RATE) % 2
+    if not down.any() or not audio.any():
+        return np.zeros_like(audio)
+    strings = _open_strings()
+    tuned = np.interp(np.arange(0, len(strings), 2 ** (tuning_cents / 1200)), np.arange(len(strings)), strings)
+    ringing = signal.fftconvolve(audio, tuned.astype(np.float32))[: len(audio)]
+    lifted = signal.lfilter([1e-3], [1, 1e-3 - 1], down, zi=[down[0]])[0].astype(np.float32)
+    return ringing * lifted * (10 ** (-rng.uniform(10, 24) / 20) * rms(audio) / rms(ringing))
 
 
 def action_noise(

@@ -2,7 +2,10 @@
 
 import io
 import json
+import math
 import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +13,7 @@ from typing import Any
 import jax
 import numpy as np
 import optax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from tqdm import tqdm
 
 from rtamt.cqt import FilterBank, design_bank
@@ -25,8 +29,8 @@ from train.validation import validate
 
 _WARM_UP_STEPS = 60
 _DECAY_SHARE = 0.7
-_FEW_KEYS = 32
-_ALL_KEYS_SHARE = 0.06  # of the steps, at the end: the network then meets the silent keys that it skipped
+_FEW_KEYS = 28
+_ALL_KEYS_SHARE = 0.02  # of the steps, at the end: each key then hears from all its neighbours, as it will live
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,7 @@ class Trainer:
     def __init__(self, model: Model, recipe: Recipe, folder: Path) -> None:
         self._model, self._recipe, self._folder = model, recipe, folder
         self._bank = design_bank(model.front_end, SAMPLE_RATE)
+        self._mesh = Mesh(jax.devices()[: math.gcd(jax.device_count(), recipe.clips)], ("clips",))
         self._optimiser = objective.optimiser()
         self._state = model.params, self._optimiser.init(model.params)
         self._identity = json.dumps({**asdict(recipe), "network": asdict(model.network)})
@@ -69,15 +74,12 @@ class Trainer:
         """Train until the recipe's last step, or until this call has used ``budget_s``."""
         recipe = self._recipe
         update = jax.jit(self._update)
+        self._state = jax.device_put(self._state, NamedSharding(self._mesh, PartitionSpec()))
         started = saved = time.monotonic()
         spent_before_s = self.spent_s
         losses = []
         with tqdm(total=recipe.steps, initial=self.step, unit="step", mininterval=2, smoothing=0.05) as bar:
-            while self.step < recipe.steps:
-                rng = np.random.default_rng([recipe.seed, self.step])
-                batch = draw_batch(
-                    rng, source, self._model.front_end, recipe.clips, recipe.frames, recipe.keys(self.step)
-                )
+            for batch in self._batches(source):
                 state, loss = update(self._state, self._bank, batch, recipe.rate(self.step))
                 if not np.isfinite(loss):
                     raise RtamtError(f"the loss is not finite at step {self.step}: try a lower --learning-rate")
@@ -99,9 +101,37 @@ class Trainer:
                 if last:
                     break
 
+    def _batches(self, source: ClipSource) -> Iterator[Batch]:
+        """The remaining steps' batches, each drawn while the one before is learned. A step's number seeds it."""
+        recipe = self._recipe
+
+        def draw(step: int) -> Batch:
+            rng = np.random.default_rng([recipe.seed, step])
+            return draw_batch(rng, source, self._model.front_end, recipe.clips, recipe.frames, recipe.keys(step))
+
+        with ThreadPoolExecutor(1) as pool:
+            coming = pool.submit(draw, self.step)
+            for step in range(self.step, recipe.steps):
+                batch, coming = coming.result(), pool.submit(draw, step + 1)
+                yield batch
+
     def _update(self, state: Any, bank: FilterBank, batch: Batch, rate: float) -> tuple[Any, jax.Array]:
+        """Each device takes its share of the clips."""
+
+        def mean_gradients(params: Params, bank: FilterBank, batch: Batch) -> tuple[jax.Array, Params]:
+            return jax.lax.pmean(jax.value_and_grad(objective.loss)(params, self._model.network, bank, batch), "clips")
+
         params, moments = state
-        loss, gradients = jax.value_and_grad(objective.loss)(params, self._model.network, bank, batch)
+        whole, by_clip = PartitionSpec(), PartitionSpec(None, "clips")
+        shares = whole, whole, (by_clip, PartitionSpec("clips"), PartitionSpec("clips"), by_clip)
+        shared = jax.shard_map(
+            lambda params, bank, parts: mean_gradients(params, bank, Batch(*parts)),
+            mesh=self._mesh,
+            in_specs=shares,
+            out_specs=whole,
+            check_vma=False,
+        )
+        loss, gradients = shared(params, bank, tuple(batch))
         changes, moments = self._optimiser.update(gradients, moments, params)
         return (optax.apply_updates(params, optax.tree.scale(rate, changes)), moments), loss
 

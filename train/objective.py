@@ -43,7 +43,8 @@ def _frame_losses(beliefs: Beliefs, targets: Targets) -> jax.Array:
 
 def loss(params: Params, settings: LstmSettings, bank: FilterBank, batch: Batch) -> jax.Array:
     beliefs = predict(settings, params, bank, jnp.asarray(batch.hops), jnp.asarray(batch.keys))
-    return _frame_losses(beliefs, batch.targets)[_SETTLING_FRAMES:].sum(axis=-1).mean() / _KEYS_PER_LOSS
+    losses = _frame_losses(beliefs, batch.targets)[_SETTLING_FRAMES:] * batch.key_weights
+    return losses.sum(axis=-1).mean() / _KEYS_PER_LOSS
 
 
 def optimiser() -> optax.GradientTransformation:

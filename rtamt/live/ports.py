@@ -35,6 +35,7 @@ class Port:
     def close(self) -> None:
         time.sleep(_DRAIN_S)
         self._client.close_port()
+        self._client.delete()
 
 
 def _running_systems(only: str | None = None) -> dict[str, Any]:

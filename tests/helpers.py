@@ -1,0 +1,67 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import mido
+import numpy as np
+
+from rtamt.cli import DEMO_CLIP
+from rtamt.notes import from_messages, note_array
+from train.fluidsynth import synthesise
+from train.sounds import read_mono
+
+ROOT = Path(__file__).parent.parent
+# The shipped weights never trained on either of these pianos.
+SOUNDFONT = Path("/usr/share/sounds/sf2/FluidR3_GM.sf2")
+SMALL_SOUNDFONT = Path("/usr/share/sounds/sf2/TimGM6mb.sf2")
+CHORD = (48, 64, 67)
+# With --midi-system jack, this is a machine with no MIDI system.
+NO_JACK = {**os.environ, "JACK_DEFAULT_SERVER": "rtamt-absent", "JACK_NO_START_SERVER": "1"}
+
+
+def piano(notes, rate=16000):
+    audio = synthesise(SOUNDFONT, note_array(notes), rate, reverb=True)
+    return 0.3 * audio / np.abs(audio).max()
+
+
+def held_chord(rate, seconds=12):
+    """One chord from 0.2 s on, struck again every 0.8 s and never let go."""
+    return piano([(at, at + 0.8, pitch, 90) for at in np.arange(0.2, seconds, 0.8) for pitch in CHORD], rate)
+
+
+def demo_audio(rate=16000):
+    return read_mono(DEMO_CLIP, rate)
+
+
+def notes_of(messages):
+    """By the times that the messages claim."""
+    return from_messages((message.time, message) for message in messages).notes
+
+
+def assert_every_note_ends(messages):
+    sounding = set()
+    for message in messages:
+        if message.type in ("note_on", "note_off"):
+            key = message.channel, message.note
+            assert (key in sounding) == (message.type == "note_off"), message
+            sounding ^= {key}
+    assert not sounding
+
+
+def saved_notes(path):
+    messages = list(mido.MidiFile(path))
+    assert_every_note_ends(messages)
+    return from_messages(zip(np.cumsum([message.time for message in messages]), messages, strict=True)).notes
+
+
+def run(module, *arguments, cwd=ROOT, env=NO_JACK):
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=240)
+
+
+def assert_one_line(result, *words):
+    assert result.returncode != 0
+    assert len(result.stderr.splitlines()) == 1, result.stderr
+    for word in words:
+        assert word in result.stderr

@@ -1,0 +1,66 @@
+import mido
+import mir_eval
+import numpy as np
+import pytest
+
+from rtamt import RtamtError
+from rtamt.metrics import file_score, frame_f1, live_score, match_live
+from rtamt.notes import Performance, from_messages, note_array, read_midi
+
+
+def test_the_live_window_runs_from_20_ms_early_to_100_ms_late():
+    truth = note_array([(1, 2, 60, 80)])
+    scores = [live_score(truth, note_array([(at, 2, 60, 80)])).f1 for at in (0.979, 0.98, 1.1, 1.101)]
+    assert scores == [0, 1, 1, 0]
+
+
+def test_live_figures():
+    truth = note_array([(1, 2, 60, 40), (2, 3, 62, 60), (3, 4, 64, 80), (4, 5, 65, 80)])
+    heard = note_array([(1.01, 2, 60, 10), (1.05, 2, 60, 99), (2.02, 3, 62, 20), (3.06, 4, 64, 30), (4, 5, 66, 9)])
+    score = live_score(truth, heard)
+    assert (score.precision, score.recall, score.f1) == pytest.approx((3 / 5, 3 / 4, 2 / 3))
+    assert (score.delay_median_ms, score.delay_p90_ms, score.velocity_correlation) == pytest.approx((20, 52, 1))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_live_matching_finds_as_many_pairs_as_mir_eval_can(seed):
+    rng = np.random.default_rng(seed)
+    truth, heard = (note_array((at, 9, 60, 1) for at in rng.uniform(0, 3, 40)) for _ in range(2))
+    assert len(match_live(truth, heard)) == len(
+        mir_eval.util.match_events(truth["onset_s"] + 0.04, heard["onset_s"], 0.06)
+    )
+
+
+def test_frames_count_up_to_the_last_true_note_end():
+    assert frame_f1(note_array([(0, 1, 60, 1)]), note_array([(0.5, 9, 60, 1)])) == pytest.approx(2 / 3)
+
+
+def test_file_figures():
+    truth = note_array([(0, 1, 60, 30), (1, 2, 62, 90)])
+    assert file_score(truth, truth) == (1, 1, 1, 1)
+    assert file_score(truth, note_array([(0.04, 0.5, 60, 30), (1, 2, 62, 90)]))[:3] == (1, 0.5, 1)
+    assert file_score(truth, note_array([])) == (0, 0, 0, 0)
+
+
+def test_the_pedal_lengthens_notes_up_to_the_next_strike():
+    notes = note_array([(0, 0.4, 60, 1), (0.2, 1, 62, 1), (1.5, 1.6, 62, 1), (1.7, 4, 64, 1)])
+    assert Performance(notes, np.array([[0.5, 3]])).sustained()["offset_s"].tolist() == [0.4, 1.5, 3, 4]
+
+
+def test_messages_as_sequencers_write_them():
+    def on(note, velocity=70):
+        return mido.Message("note_on", note=note, velocity=velocity)
+
+    def pedal(value):
+        return mido.Message("control_change", control=64, value=value)
+
+    events = [(0, on(60)), (0, on(60)), (1, on(60)), (1, on(60, 0)), (1, pedal(64)), (2, on(60, 0)), (2, pedal(63))]
+    performance = from_messages([*events, (2, on(50)), (2, on(50, 0)), (3, on(70)), (4, pedal(0))])
+    assert performance.notes.tolist() == [(0, 1, 60, 70), (1, 2, 60, 70), (2, 2, 50, 70), (3, 4, 70, 70)]
+    assert performance.pedal_s.tolist() == [[1, 2]]
+
+
+def test_a_file_that_is_not_midi_is_named(tmp_path):
+    (tmp_path / "take.mid").write_text("words")
+    with pytest.raises(RtamtError, match=r"take\.mid"):
+        read_midi(tmp_path / "take.mid")

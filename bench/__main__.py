@@ -11,9 +11,9 @@ from bench.false_notes import false_notes
 from bench.jack_rig import jack_rig
 from bench.recordings import Conditions, find_recordings
 from rtamt.cli import Parser, exit_code
-from rtamt.errors import RtamtError
+from rtamt.errors import RtamtError, printable
 from rtamt.options import NoteOptions, require_range
-from rtamt.weights import load_model
+from rtamt.weights import FileModel, load_model
 
 
 def _accuracy(args: argparse.Namespace) -> None:
@@ -21,18 +21,31 @@ def _accuracy(args: argparse.Namespace) -> None:
     require_range("--rate", 48000 if args.rate is None else args.rate, 8000, 192000)
     recordings = find_recordings(args.folder)
     conditions = Conditions(args.rate, args.peak_db, args.clip_db, args.piano_hz)
+    if args.midi and not args.model and (conditions != Conditions() or args.jack):
+        raise RtamtError("--midi scores finished files, so the options that change the audio cannot apply")
     with ExitStack() as stack:
-        if args.midi:
-            if conditions != Conditions() or args.jack:
-                raise RtamtError("--midi scores finished files, so the options that change the audio cannot apply")
-            scorer = accuracy.midi_scorer(args.midi)
-        elif args.jack:
-            rig = stack.enter_context(jack_rig(args.rate or 48000, args.jack))
-            options = ["--model", args.model, "--sensitivity", str(args.sensitivity)]
-            scorer = accuracy.jack_scorer(rig, options, replace(conditions, sample_rate=rig.sample_rate))
-        else:
-            scorer = accuracy.engine_scorer(load_model(args.model), args.sensitivity, conditions)
-        print(accuracy.table(accuracy.score_groups(recordings, scorer)))
+        rig = stack.enter_context(jack_rig(args.rate or 48000, args.jack)) if args.jack else None
+        scorers = {}
+        for name in args.model or ([] if args.midi else ["lstm", "bilstm"][: 1 if rig else 2]):
+            model = load_model(name)
+            if rig:
+                options = ["--model", name, "--sensitivity", str(args.sensitivity)]
+                scorers[name] = accuracy.jack_scorer(rig, options, replace(conditions, sample_rate=rig.sample_rate))
+            elif isinstance(model, FileModel):
+                scorers[name] = accuracy.file_scorer(model, args.sensitivity, conditions)
+            else:
+                scorers[name] = accuracy.engine_scorer(model, args.sensitivity, conditions)
+        peers = args.midi or []
+        if not (args.model or args.midi or rig) and conditions == Conditions():
+            peers = sorted(path for path in (args.folder.resolve().parent / "peers").glob("*") if path.is_dir())
+        scorers |= {str(folder if args.midi else folder.name): accuracy.midi_scorer(folder) for folder in peers}
+        means = []
+        for name, scorer in scorers.items():
+            rows = accuracy.score_groups(recordings, scorer)
+            print(printable(name), accuracy.table(rows), "", sep="\n", flush=True)
+            means.append((name, rows[-1][1]))
+    if len(means) > 1:
+        print("means, side by side", accuracy.side_by_side(means), sep="\n")
 
 
 def _noise(args: argparse.Namespace) -> None:
@@ -47,15 +60,16 @@ def _parser() -> Parser:
     for command, action in ((scoring, _accuracy), (noise, _noise)):
         command.set_defaults(action=action)
         command.add_argument("folder", type=Path, metavar="DIR")
-        command.add_argument("--model", default="lstm", help="a shipped model or a weights file (%(default)s)")
         command.add_argument("--sensitivity", type=float, default=NoteOptions.sensitivity)
     add = scoring.add_argument
-    add("--midi", type=Path, metavar="DIR", help="score these transcriptions, laid out like DIR, and run no model")
+    add("--model", nargs="+", action="extend", help="shipped models or weights files (all, and any DIR/../peers/*)")
+    add("--midi", type=Path, nargs="+", action="extend", metavar="DIR", help="transcriptions, laid out like DIR")
     add("--rate", type=int, metavar="HZ", help="resample each recording first")
     add("--peak-db", type=float, metavar="DBFS", help="scale each recording to this peak")
     add("--clip-db", type=float, default=0.0, metavar="DB", help="drive each recording this far into clipping")
     add("--piano-hz", type=float, default=440.0, metavar="HZ", help="retune the piano's A4, without telling the model")
     add("--jack", type=int, metavar="PERIOD", help="play at real speed through jackd, rtamt live and its port")
+    noise.add_argument("--model", default="lstm", help="a live model (%(default)s)")
     noise.add_argument(
         "--only", nargs="+", default=["*"], metavar="PATTERN", help="file names to use, such as 'speech_*'"
     )

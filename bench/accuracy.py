@@ -1,10 +1,12 @@
 """Accuracy on a folder of recordings: score each clip, average each group, then average the groups."""
 
 import subprocess
+import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+import soundfile
 from tqdm import tqdm
 
 from bench.jack_rig import Rig
@@ -12,9 +14,10 @@ from bench.recordings import Conditions, Recording
 from bench.streaming import stream
 from rtamt.engine import StreamingTranscriber
 from rtamt.errors import RtamtError, printable
-from rtamt.metrics import file_score, live_score
-from rtamt.notes import from_messages, read_midi
-from rtamt.weights import Model
+from rtamt.metrics import file_score, live_score, pedal_accuracy
+from rtamt.notes import Performance, from_messages, read_midi
+from rtamt.offline.transcription import transcribe
+from rtamt.weights import FileModel, LiveModel
 from train.sounds import midi_beside
 
 Figures = dict[str, float]
@@ -24,12 +27,14 @@ _LIVE_COLUMNS = ("precision", "recall", "live F1", "live frame F1", "delay p50 m
 _FILE_COLUMNS = ("onset F1", "+offset F1", "+velocity F1", "frame F1")
 
 
-def _file_figures(truth: np.ndarray, estimate: np.ndarray) -> Figures:
-    return dict(zip(_FILE_COLUMNS, file_score(truth, estimate), strict=True))
+def _file_figures(truth: Performance, estimate: Performance) -> Figures:
+    """Of a whole file. The pedal is scored only where the truth has it."""
+    figures = dict(zip(_FILE_COLUMNS, file_score(truth.sustained(), estimate.sustained()), strict=True))
+    return figures | {"pedal": pedal_accuracy(truth, estimate)}
 
 
-def _live_figures(truth: np.ndarray, estimate: np.ndarray) -> Figures:
-    return dict(zip(_LIVE_COLUMNS, live_score(truth, estimate), strict=True))
+def _live_figures(truth: Performance, estimate: Performance) -> Figures:
+    return dict(zip(_LIVE_COLUMNS, live_score(truth.sustained(), estimate.sustained()), strict=True))
 
 
 def midi_scorer(folder: Path) -> Scorer:
@@ -38,12 +43,26 @@ def midi_scorer(folder: Path) -> Scorer:
     def score(recording: Recording) -> Figures:
         if (path := midi_beside(folder / recording.name)) is None:
             raise RtamtError(f"{folder} has no {recording.name.with_suffix('.mid')}")
-        return _file_figures(recording.truth(Conditions()), read_midi(path).sustained())
+        return _file_figures(recording.truth(Conditions()), read_midi(path))
 
     return score
 
 
-def engine_scorer(model: Model, sensitivity: float, conditions: Conditions) -> Scorer:
+def file_scorer(model: FileModel, sensitivity: float, conditions: Conditions) -> Scorer:
+    """Scores the MIDI file that ``rtamt transcribe`` would write."""
+
+    def score(recording: Recording) -> Figures:
+        with tempfile.TemporaryDirectory() as scratch:
+            path = recording.audio_path
+            if conditions != Conditions():
+                soundfile.write(path := Path(scratch, "spoiled.wav"), *recording.audio(conditions), "FLOAT")
+            transcribe(path, model, sensitivity=sensitivity).save(midi := Path(scratch, "notes.mid"))
+            return _file_figures(recording.truth(conditions), read_midi(midi))
+
+    return score
+
+
+def engine_scorer(model: LiveModel, sensitivity: float, conditions: Conditions) -> Scorer:
     """Live figures by when the messages came out, and file figures by the times that they claim."""
 
     def score(recording: Recording) -> Figures:
@@ -51,7 +70,7 @@ def engine_scorer(model: Model, sensitivity: float, conditions: Conditions) -> S
         truth = recording.truth(conditions)
         timed = stream(StreamingTranscriber(rate, model, sensitivity=sensitivity), audio)
         claimed = from_messages((message.time, message) for _, message in timed)
-        return _live_figures(truth, from_messages(timed).notes) | _file_figures(truth, claimed.notes)
+        return _live_figures(truth, from_messages(timed)) | _file_figures(truth, claimed)
 
     return score
 
@@ -64,7 +83,7 @@ def jack_scorer(rig: Rig, options: Sequence[str], conditions: Conditions) -> Sco
         with rig.live(options, stdout=subprocess.DEVNULL):
             rig.play(audio)
             rig.wait_played(len(audio) / rate)
-        return _live_figures(recording.truth(conditions), from_messages(rig.messages()).notes)
+        return _live_figures(recording.truth(conditions), from_messages(rig.messages()))
 
     return score
 
@@ -84,11 +103,21 @@ def score_groups(recordings: Sequence[Recording], scorer: Scorer) -> list[tuple[
     return [*means, ("mean", _mean([figures for _, figures in means]))]
 
 
+def side_by_side(means: Sequence[tuple[str, Figures]]) -> str:
+    """The figures that systems of every kind have."""
+    return table([(label, {name: row.get(name, np.nan) for name in (*_FILE_COLUMNS, "pedal")}) for label, row in means])
+
+
 def table(rows: Sequence[tuple[str, Figures]]) -> str:
-    columns = list(dict.fromkeys(name for _, figures in rows for name in figures))
-    cells = [["", *columns]] + [
-        [printable(label), *(f"{row[name]:.{1 if 'ms' in name else 3}f}" if name in row else "-" for name in columns)]
-        for label, row in rows
+    shown = [
+        {name: f"{value:.{1 if 'ms' in name else 3}f}" for name, value in figures.items() if np.isfinite(value)}
+        for _, figures in rows
+    ]
+    columns = list(dict.fromkeys(name for row in shown for name in row))
+    cells = [["", *columns]]
+    cells += [
+        [printable(label), *(row.get(name, "-") for name in columns)]
+        for (label, _), row in zip(rows, shown, strict=True)
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]) for line in cells)

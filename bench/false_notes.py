@@ -23,6 +23,10 @@ def _sounds(folder: Path, patterns: Sequence[str]) -> Iterator[tuple[str, np.nda
         raise RtamtError(f"{folder} holds no audio files named like {' or '.join(patterns)}")
     for path in paths:
         yield path.stem.split("_")[0], read_mono(path, SAMPLE_RATE)
+    yield from _steady_sounds()
+
+
+def _steady_sounds() -> Iterator[tuple[str, np.ndarray]]:
     rng = np.random.default_rng(0)
     yield "silence", np.zeros(60 * SAMPLE_RATE, np.float32)
     for _ in range(20):

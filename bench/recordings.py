@@ -7,7 +7,8 @@ import numpy as np
 import soxr
 
 from rtamt.errors import RtamtError
-from rtamt.notes import read_midi
+from rtamt.notes import Performance, read_midi
+from train.scores import cut
 from train.sounds import AUDIO_SUFFIXES, files_under, midi_beside, open_sound, read_mono
 
 
@@ -29,11 +30,8 @@ class Recording:
     def group(self) -> str:
         return self.name.parent.as_posix()
 
-    def truth(self, conditions: Conditions) -> np.ndarray:
-        notes = read_midi(self.truth_path).sustained()
-        for time in ("onset_s", "offset_s"):
-            notes[time] *= 440 / conditions.piano_hz
-        return notes
+    def truth(self, conditions: Conditions) -> Performance:
+        return cut(read_midi(self.truth_path), 0, np.inf, stretch=440 / conditions.piano_hz)
 
     def audio(self, conditions: Conditions) -> tuple[np.ndarray, int]:
         """The samples and their rate. A piano is retuned by playing its recording slower or faster."""

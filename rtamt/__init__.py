@@ -1,19 +1,24 @@
 """Real-time piano transcription: audio in, MIDI out."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from rtamt.errors import RtamtError
 
 if TYPE_CHECKING:
     from rtamt.engine import StreamingTranscriber
+    from rtamt.offline.transcription import Transcription, transcribe
 
-__all__ = ["RtamtError", "StreamingTranscriber"]
+__all__ = ["RtamtError", "StreamingTranscriber", "Transcription", "transcribe"]
+_HOMES = {
+    "StreamingTranscriber": "rtamt.engine",
+    "Transcription": "rtamt.offline.transcription",
+    "transcribe": "rtamt.offline.transcription",
+}
 
 
 def __getattr__(name: str) -> Any:
-    """Import the engine on first use, because JAX takes a second that ``rtamt --help`` should not."""
-    if name == "StreamingTranscriber":
-        from rtamt.engine import StreamingTranscriber
-
-        return StreamingTranscriber
-    raise AttributeError(f"module 'rtamt' has no attribute '{name}'")
+    """Import on first use, because JAX takes a second that ``rtamt --help`` should not."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rtamt' has no attribute '{name}'")
+    return getattr(importlib.import_module(_HOMES[name]), name)

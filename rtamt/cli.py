@@ -16,6 +16,8 @@ from rtamt.live.microphone import input_devices
 from rtamt.live.ports import output_ports
 from rtamt.live.take import unused_name
 from rtamt.notes import note_name
+from rtamt.offline.formats import FORMATS
+from rtamt.offline.plan import plan
 from rtamt.options import NoteOptions
 
 DEMO_CLIP = Path(__file__).parent / "assets" / "demo.flac"
@@ -51,21 +53,32 @@ def _note_range(text: str) -> tuple[int, int]:
     return lowest, highest
 
 
-def _add_run_options(parser: argparse.ArgumentParser, record_help: str) -> None:
+def _add_note_options(parser: argparse.ArgumentParser, model: str, usual_tuning: str) -> None:
     add = parser.add_argument_group("notes").add_argument
     usual = NoteOptions()
-    add("--model", default="lstm", metavar="lstm|PATH", help="a shipped model, or weights that you trained")
+    add(
+        "--model", default=model, metavar="NAME|PATH", help="a shipped model, or weights that you trained (%(default)s)"
+    )
     add("--sensitivity", type=float, default=usual.sensitivity, metavar="0..1", help="higher hears more (%(default)s)")
-    add("--tuning", type=float, default=usual.tuning_hz, metavar="HZ", help="the piano's A4 (%(default)g)")
+    add("--tuning", type=float, metavar="HZ", help=f"the piano's A4 ({usual_tuning})")
     add("--range", type=_note_range, default=usual.note_range, metavar="LOW-HIGH", help="keys to report (A0-C8)")
     add("--transpose", type=int, default=usual.transpose, metavar="N", help="semitones to add to each note")
+    add("--midi-channel", type=int, default=usual.midi_channel, metavar="1..16", help="(%(default)s)")
+
+
+def _note_options(args: argparse.Namespace) -> NoteOptions:
+    tuning_hz = NoteOptions.tuning_hz if args.tuning is None else args.tuning
+    return NoteOptions(args.sensitivity, tuning_hz, args.range, args.transpose, args.midi_channel)
+
+
+def _add_run_options(parser: argparse.ArgumentParser, record_help: str) -> None:
+    _add_note_options(parser, "lstm", "440")
     output = parser.add_argument_group("output")
     port = output.add_mutually_exclusive_group()
     port.add_argument("--port", metavar="NAME", help="send to an existing MIDI port, not a new one named rtamt")
     port.add_argument("--no-port", action="store_true", help="open no MIDI port")
     add = output.add_argument
     add("--midi-system", choices=["alsa", "jack"], help="on Linux, where both run (ALSA, or else JACK)")
-    add("--midi-channel", type=int, default=usual.midi_channel, metavar="1..16", help="(%(default)s)")
     add("--record", type=Path, metavar="FILE", help=record_help)
 
 
@@ -87,12 +100,24 @@ def _parser() -> Parser:
     _add_run_options(demo, "the new MIDI file to save (rtamt-demo.mid)")
     demo.set_defaults(command=_demo, list_notes=True, input=DEMO_CLIP, device=None, channel=None)
 
+    files = commands.add_parser("transcribe", help="turn recordings into MIDI files, tables or pictures")
+    files.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="audio or video files, or folders of them")
+    files.add_argument("--channel", type=int, metavar="N", help="the one audio channel to hear, from 1 (a mix)")
+    _add_note_options(files, "bilstm", "estimated")
+    add = files.add_argument_group("output").add_argument
+    add("-o", "--output", metavar="FILE|DIR/", help="a .mid, .csv or .png, or a folder (beside each input)")
+    add("--format", choices=FORMATS, help="for outputs that are not named (mid)")
+    add("--tempo", type=float, default=120, metavar="BPM", help="a MIDI file's tempo; notes keep their times (120)")
+    add("--truth", type=Path, metavar="FILE.mid", help="print scores against this, and colour a picture by them")
+    add("--overwrite", action="store_true", help="replace outputs that exist")
+    files.set_defaults(command=_transcribe)
+
     commands.add_parser("devices", help="list audio inputs and MIDI ports").set_defaults(command=_devices)
     return parser
 
 
 def _live(args: argparse.Namespace) -> None:
-    options = NoteOptions(args.sensitivity, args.tuning, args.range, args.transpose, args.midi_channel)
+    options = _note_options(args)
     os.environ.setdefault("JAX_CPU_ENABLE_ASYNC_DISPATCH", "false")  # each hop's result is needed at once
     from rtamt.live.command import live
 
@@ -113,6 +138,23 @@ def _live(args: argparse.Namespace) -> None:
 def _demo(args: argparse.Namespace) -> None:
     args.record = args.record or unused_name(Path("rtamt-demo.mid"))
     _live(args)
+
+
+def _transcribe(args: argparse.Namespace) -> None:
+    options = _note_options(args)
+    jobs = plan(args.inputs, args.output, args.format, also_read=[args.truth] if args.truth else [])
+    from rtamt.offline.command import run
+
+    run(
+        jobs,
+        options,
+        estimate_tuning=args.tuning is None,
+        model_name=args.model,
+        channel=args.channel,
+        tempo_bpm=args.tempo,
+        truth_path=args.truth,
+        overwrite=args.overwrite,
+    )
 
 
 def _devices(_args: argparse.Namespace) -> None:

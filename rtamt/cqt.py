@@ -6,6 +6,7 @@ A whole hop has a closed form: one matrix product of its samples, plus a triangu
 update of the four states. The states at the end of a hop are that frame's spectrum.
 """
 
+import itertools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -82,7 +83,7 @@ def design_bank(settings: CqtSettings, sample_rate: float, tuning_hz: float = 44
     later = np.cumsum((drive * fade)[::-1], axis=0)[::-1] / fade
 
     coupling = np.zeros((STAGES, STAGES, settings.bins))
-    for source, target in zip(*np.triu_indices(STAGES), strict=True):
+    for source, target in itertools.combinations_with_replacement(range(STAGES), 2):
         coupling[source, target] = spread(hop, target - source) * np.abs(pole) ** hop
     turn = np.angle(pole) * hop
     arrays = (

@@ -5,15 +5,15 @@ be very sure, since waiting is cheap and brings more evidence; the bar falls as 
 So clear notes leave early and hard ones wait, with no fixed look-ahead.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from rtamt.network import STRIKE_WINDOW_S, Beliefs
 from rtamt.notes import KEYS
+from rtamt.velocity import DB_PER_VELOCITY, VelocityBlend
 
-DB_PER_VELOCITY = 0.36
 _SENSITIVITY_SPAN = 4.0  # in logits, from sensitivity 0 to 1
 _GAIN_MEMORY_NOTES = 200
 
@@ -28,6 +28,12 @@ class DecoderSettings:
     rearm_threshold: float = -1.0
     release_threshold: float = -0.5
     min_repeat_s: float = 0.06
+    blend: VelocityBlend = field(default_factory=VelocityBlend)
+
+
+def threshold_shift(sensitivity: float) -> float:
+    """What a sensitivity adds to a threshold, in logits."""
+    return (0.5 - sensitivity) * _SENSITIVITY_SPAN
 
 
 class KeyEvent(NamedTuple):
@@ -41,7 +47,7 @@ class NoteDecoder:
 
     def __init__(self, settings: DecoderSettings, sensitivity: float = 0.5) -> None:
         self._settings = settings
-        self._shift = (0.5 - sensitivity) * _SENSITIVITY_SPAN
+        self._shift = threshold_shift(sensitivity)
         self._sounding = np.zeros(KEYS, bool)
         self._armed = np.ones(KEYS, bool)
         self._struck_s = np.full(KEYS, -np.inf)
@@ -70,7 +76,7 @@ class NoteDecoder:
         for key in np.flatnonzero(starts):
             self._sounding[key], self._armed[key] = True, False
             self._struck_s[key] = max(strike_s[key], self._ended_s[key])
-            velocity = self._velocity(float(beliefs.velocity[key]), float(beliefs.loudness_db[key]))
+            velocity = self._velocity(int(key), float(beliefs.velocity[key]), float(beliefs.loudness_db[key]))
             events.append(KeyEvent(float(self._struck_s[key]), int(key), velocity))
         return events
 
@@ -82,11 +88,7 @@ class NoteDecoder:
         self._ended_s[key] = time_s
         return KeyEvent(float(time_s), int(key), 0)
 
-    def _velocity(self, by_tone: float, loudness_db: float) -> int:
-        """Velocity from loudness, which is precise once the microphone's gain is known.
-
-        The tone gives a rough velocity at any gain, so the gain is the running mean of their difference.
-        """
+    def _velocity(self, key: int, by_tone: float, loudness_db: float) -> int:
         self._notes_heard = min(self._notes_heard + 1, _GAIN_MEMORY_NOTES)
         self._gain_db += (loudness_db - DB_PER_VELOCITY * by_tone - self._gain_db) / self._notes_heard
-        return min(127, max(1, round((loudness_db - self._gain_db) / DB_PER_VELOCITY)))
+        return int(self._settings.blend.velocity(by_tone, loudness_db - self._gain_db, key))

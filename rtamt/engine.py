@@ -14,7 +14,7 @@ from rtamt.cqt import FilterBank, design_bank
 from rtamt.decoder import KeyEvent, NoteDecoder
 from rtamt.errors import RtamtError
 from rtamt.options import NoteOptions, require_range
-from rtamt.weights import Model, load_model
+from rtamt.weights import LiveModel, Model, load_model
 
 # JAX would otherwise take most of a GPU's memory, which the DAW beside us may need.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -29,7 +29,7 @@ def _step(
     settings: network.LstmSettings, params: network.Params, bank: FilterBank, state: State, hop: jax.Array
 ) -> tuple[State, jax.Array]:
     front_end, frame = features.extract(bank, state[0], hop[None, None])
-    lstm, beliefs = network.run(settings, params, state[1], frame, network.all_keys(1))
+    lstm, (beliefs, _) = network.run(settings, params, state[1], frame, network.all_keys(1))
     return (front_end, lstm), jnp.stack(beliefs)[:, 0, 0]
 
 
@@ -68,6 +68,8 @@ class StreamingTranscriber:
         require_range("the sample rate in Hz", sample_rate, 8000, 192000)
         self._options = NoteOptions(sensitivity, tuning_hz, note_range, transpose, midi_channel)
         model = model if isinstance(model, Model) else load_model(model)
+        if not isinstance(model, LiveModel):
+            raise RtamtError("a bilstm model listens to the future, so it cannot run live: use lstm")
         self.sample_rate = sample_rate
         self.hop_samples = model.front_end.hop_samples(sample_rate)
         self.backend = jax.default_backend()

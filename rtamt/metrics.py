@@ -11,10 +11,13 @@ from typing import NamedTuple
 import mir_eval
 import numpy as np
 
+from rtamt.notes import Performance
+
 FRAME_S = 0.01
 EARLIEST_S = -0.02
 LATEST_S = 0.1
 _ROUNDING_S = 1e-9
+_UNRELATED_S = 0.06  # more than mir_eval's tolerance
 
 
 class LiveScore(NamedTuple):
@@ -75,20 +78,48 @@ def live_score(truth: np.ndarray, estimate: np.ndarray) -> LiveScore:
     )
 
 
+def _columns(notes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Intervals and frequencies, as mir_eval takes them. It refuses a note of no length."""
+    offset_s = np.maximum(notes["offset_s"], notes["onset_s"] + 1e-3)
+    return np.stack([notes["onset_s"], offset_s], axis=1), mir_eval.util.midi_to_hz(notes["pitch"])
+
+
+def match_onsets(truth: np.ndarray, estimate: np.ndarray, *, offsets: bool = False) -> np.ndarray:
+    """mir_eval's (true, estimated) index pairs.
+
+    Its memory grows with the square of the notes, so it is given each key's runs of close strikes in turn.
+    """
+    both = np.concatenate([truth, estimate])
+    order = np.lexsort([both["onset_s"], both["pitch"]])
+    apart = (np.diff(both["pitch"][order]) != 0) | (np.diff(both["onset_s"][order]) > _UNRELATED_S)
+    pairs = []
+    for run in np.split(order, np.flatnonzero(apart) + 1):
+        true, found = np.sort(run[run < len(truth)]), np.sort(run[run >= len(truth)]) - len(truth)
+        if len(true) and len(found):
+            columns = *_columns(truth[true]), *_columns(estimate[found])
+            matches = mir_eval.transcription.match_notes(*columns, offset_ratio=0.2 if offsets else None)
+            pairs += [(true[one], found[other]) for one, other in matches]
+    return np.array(pairs, int).reshape(-1, 2)
+
+
+def _velocity_hits(truth: np.ndarray, estimate: np.ndarray, pairs: np.ndarray) -> int:
+    """mir_eval's rule: with the truth scaled to 0..1 and the estimate fitted to it, within 0.1."""
+    if not len(pairs):
+        return 0
+    true = (truth["velocity"][pairs[:, 0]] - truth["velocity"].min()) / max(1, np.ptp(truth["velocity"]))
+    found = np.c_[estimate["velocity"][pairs[:, 1]], np.ones(len(pairs))]
+    return int((np.abs(found @ np.linalg.lstsq(found, true)[0] - true) < 0.1).sum())
+
+
 def file_score(truth: np.ndarray, estimate: np.ndarray) -> FileScore:
-    if not len(truth) or not len(estimate):
-        return FileScore(0.0, 0.0, 0.0, 0.0)
+    pairs = match_onsets(truth, estimate)
+    hits = len(pairs), len(match_onsets(truth, estimate, offsets=True)), _velocity_hits(truth, estimate, pairs)
+    onset, offset, velocity = (2 * count / max(1, len(truth) + len(estimate)) for count in hits)
+    return FileScore(onset, offset, velocity, frame_f1(truth, estimate))
 
-    def columns(notes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        offset_s = np.maximum(notes["offset_s"], notes["onset_s"] + 1e-3)  # mir_eval refuses a note of no length
-        frequency_hz = mir_eval.util.midi_to_hz(notes["pitch"])
-        return np.stack([notes["onset_s"], offset_s], axis=1), frequency_hz, notes["velocity"].astype(float)
 
-    true, found = columns(truth), columns(estimate)
-    notes = mir_eval.transcription.precision_recall_f1_overlap
-    return FileScore(
-        onset_f1=notes(*true[:2], *found[:2], offset_ratio=None)[2],
-        offset_f1=notes(*true[:2], *found[:2])[2],
-        velocity_f1=mir_eval.transcription_velocity.precision_recall_f1_overlap(*true, *found, offset_ratio=None)[2],
-        frame_f1=frame_f1(truth, estimate),
-    )
+def pedal_accuracy(truth: Performance, estimate: Performance) -> float:
+    """The mean of the shares of pedal-up and pedal-down frames that are right. NaN if the truth lacks either."""
+    times_s = np.arange(0, truth.sustained()["offset_s"].max(initial=0), FRAME_S)
+    down, guessed = truth.pedal_down(times_s), estimate.pedal_down(times_s)
+    return float(guessed[down].mean() + (~guessed[~down]).mean()) / 2 if 0 < down.sum() < len(down) else np.nan

@@ -89,6 +89,38 @@ def neighbour_routes(keys: jax.Array, offsets: tuple[int, ...]) -> jax.Array:
     return (wanted == keys[:, None, :]).astype(jnp.float32)
 
 
+class KeyLayer(NamedTuple):
+    memory: Memory
+    heard: jax.Array
+    lone: jax.Array  # (clips, keys, struck and sounding): logits from before the messages
+    evidence: jax.Array
+    verdict: jax.Array
+
+
+def key_layer(inputs: jax.Array, memory: Memory, heard: jax.Array, routes: jax.Array, width: int) -> KeyLayer:
+    """Each key remembers, then confers with its neighbours. The weights belong to the calling module."""
+    evidence = nn.relu(nn.Dense(width, name="evidence")(jnp.concatenate([inputs, heard], axis=-1)))
+    memory = CoupledLstm(name="keys")(memory, evidence)
+
+    # A message is scaled by its key's own belief, so a silent key says nothing.
+    # Training can therefore leave most silent keys out.
+    head = nn.Dense(_MESSAGE_SIZE, name="lone_head")(memory[1])
+    lone = head[..., :2] - 3
+    belief = jax.lax.stop_gradient(nn.sigmoid(lone))
+    message = 3 * jnp.concatenate([belief, belief * jnp.tanh(head[..., 2:])], axis=-1)
+    heard = (routes @ message).reshape(heard.shape)
+
+    verdict = nn.relu(nn.Dense(width, name="verdict")(jnp.concatenate([memory[1], evidence, heard], axis=-1)))
+    return KeyLayer(memory, heard, lone, evidence, verdict)
+
+
+class Hidden(NamedTuple):
+    """What a backward pass can build on."""
+
+    context: jax.Array  # (clips, context_units)
+    keys: jax.Array  # (clips, keys, 2 * width)
+
+
 class LiveLstm(nn.Module):
     """One frame of the network, for the ``keys`` (clips, n) that are asked for."""
 
@@ -97,7 +129,7 @@ class LiveLstm(nn.Module):
     @nn.compact
     def __call__(
         self, state: LstmState, frame: Features, keys: jax.Array, routes: jax.Array
-    ) -> tuple[LstmState, tuple[Beliefs, jax.Array]]:
+    ) -> tuple[LstmState, tuple[Beliefs, Hidden]]:
         size = self.settings
         clips = len(keys)
         bands = frame.semitones.reshape(clips, -1, 3 * _BAND_SEMITONES, FEATURES_PER_BIN).mean(axis=2)
@@ -110,28 +142,19 @@ class LiveLstm(nn.Module):
         register = np.cos(np.outer(np.arange(KEYS) / (KEYS - 1), np.pi * np.arange(1, 17)), dtype=np.float32)
         own = nn.Dense(size.input_width, use_bias=False, name="register")(register)[keys]
         x = nn.relu(nn.Dense(size.input_width, use_bias=False, name="partials")(partials) + own + shared[:, None])
-        x = nn.relu(nn.Dense(size.width, name="evidence")(jnp.concatenate([x, state.heard], axis=-1)))
-        memory = CoupledLstm(name="keys")(state.keys, x)
-
-        # A message is scaled by its key's own belief, so a silent key says nothing.
-        # Training can therefore leave most silent keys out.
-        lone = nn.Dense(4, name="lone_head")(memory[1])
-        belief = jax.lax.stop_gradient(nn.sigmoid(lone[..., :2] - 3))
-        message = 3 * jnp.concatenate([belief, belief * jnp.tanh(lone[..., 2:])], axis=-1)
-        heard = (routes @ message).reshape(state.heard.shape)
-
-        y = nn.relu(nn.Dense(size.width, name="verdict")(jnp.concatenate([memory[1], x, heard], axis=-1)))
-        out = nn.Dense(5, kernel_init=nn.initializers.normal(0.02), name="head")(y)
+        layer = key_layer(x, state.keys, state.heard, routes, size.width)
+        out = nn.Dense(5, kernel_init=nn.initializers.normal(0.02), name="head")(layer.verdict)
         beliefs = Beliefs(
             struck=out[..., 0] - 3,
             sounding=out[..., 1] - 2,
             age_s=(1 + out[..., 2]) * STRIKE_WINDOW_S / 2,
             velocity=64 + 20 * out[..., 3],
             loudness_db=frame.level_db[:, None] + 8 * out[..., 4],
-            lone_struck=lone[..., 0] - 3,
-            lone_sounding=lone[..., 1] - 3,
+            lone_struck=layer.lone[..., 0],
+            lone_sounding=layer.lone[..., 1],
         )
-        return LstmState(context, memory, heard), (beliefs, y)
+        hidden = Hidden(context[1], jnp.concatenate([layer.evidence, layer.verdict], axis=-1))
+        return LstmState(context, layer.memory, layer.heard), (beliefs, hidden)
 
 
 def all_keys(clips: int) -> jax.Array:
@@ -154,13 +177,12 @@ def initial_params(settings: LstmSettings, semitones: int, seed: int) -> Params:
 
 def run(
     settings: LstmSettings, params: Params, state: LstmState, features: Features, keys: jax.Array
-) -> tuple[LstmState, Beliefs]:
+) -> tuple[LstmState, tuple[Beliefs, Hidden]]:
     """The one forward pass, over any number of frames: a training clip, or a single live hop."""
     routes = neighbour_routes(keys, settings.neighbour_offsets)
 
     @functools.partial(jax.checkpoint, prevent_cse=False)  # recomputing a frame in cache beats storing it
     def step(state: LstmState, frame: Features) -> Any:
-        state, (beliefs, _) = LiveLstm(settings).apply({"params": params}, state, frame, keys, routes)
-        return state, beliefs
+        return LiveLstm(settings).apply({"params": params}, state, frame, keys, routes)
 
     return jax.lax.scan(step, state, features)

@@ -36,6 +36,9 @@ class Performance:
     notes: np.ndarray  # NOTE, in order of onset
     pedal_s: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))  # (presses, down and up)
 
+    def pedal_down(self, times_s: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.pedal_s.ravel(), times_s, side="right") % 2 == 1
+
     def sustained(self) -> np.ndarray:
         """The notes, lengthened by the pedal up to each key's next strike."""
         notes = self.notes.copy()

@@ -4,42 +4,75 @@ import io
 import json
 import os
 import zipfile
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, is_dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from rtamt import network
+from rtamt import bilstm, network
+from rtamt.bilstm import BilstmSettings
 from rtamt.cqt import CqtSettings
 from rtamt.decoder import DecoderSettings
 from rtamt.errors import RtamtError
+from rtamt.file_decoder import FileDecoderSettings
 from rtamt.files import write_atomically
+from rtamt.network import LstmSettings, Params
 
 FORMAT_VERSION = 1
+_SETTINGS = ("front_end", "network", "decoder")
 _SHIPPED = Path(__file__).parent / "models"
 
 
 @dataclass(frozen=True)
-class Model:
-    """Everything needed to turn audio into notes."""
+class LiveModel:
+    """Everything needed to turn a stream into notes. ``training`` says how it was made, and is never used."""
 
-    front_end: CqtSettings
-    network: network.LstmSettings
-    decoder: DecoderSettings
-    params: dict[str, Any]
-    training: dict[str, Any] = field(default_factory=dict)  # how it was made; never read back
+    architecture: ClassVar[str] = "lstm"
+    params: Params
+    front_end: CqtSettings = field(default_factory=CqtSettings)
+    network: LstmSettings = field(default_factory=LstmSettings)
+    decoder: DecoderSettings = field(default_factory=DecoderSettings)
+    training: dict[str, Any] = field(default_factory=dict)
+
+    def random_params(self, seed: int) -> Params:
+        return network.initial_params(self.network, self.front_end.semitones, seed)
+
+
+@dataclass(frozen=True)
+class FileModel:
+    """The same for a whole recording."""
+
+    architecture: ClassVar[str] = "bilstm"
+    params: Params
+    front_end: CqtSettings = field(default_factory=CqtSettings)
+    network: BilstmSettings = field(default_factory=BilstmSettings)
+    decoder: FileDecoderSettings = field(default_factory=FileDecoderSettings)
+    training: dict[str, Any] = field(default_factory=dict)
+
+    def random_params(self, seed: int) -> Params:
+        return bilstm.initial_params(self.network, self.front_end.semitones, seed)
+
+
+Model = LiveModel | FileModel
+ARCHITECTURES: dict[str, type[Model]] = {"lstm": LiveModel, "bilstm": FileModel}
+
+
+def _settings_like(default: Any, stored: dict[str, Any]) -> Any:
+    """Settings of the class of ``default``, from their JSON."""
+    values = {}
+    for name, usual in vars(default).items():
+        values[name] = _settings_like(usual, stored[name]) if is_dataclass(usual) else type(usual)(stored[name])
+    return type(default)(**values)
 
 
 def save_model(model: Model, path: Path) -> None:
     header = {
         "version": FORMAT_VERSION,
-        "architecture": "lstm",
-        "front_end": asdict(model.front_end),
-        "network": asdict(model.network),
-        "decoder": asdict(model.decoder),
+        "architecture": model.architecture,
+        **{name: asdict(getattr(model, name)) for name in _SETTINGS},
         "training": model.training,
     }
     buffer = io.BytesIO()
@@ -57,19 +90,14 @@ def load_model(name: str | os.PathLike[str]) -> Model:
         with np.load(path, allow_pickle=False) as archive:
             arrays = dict(archive)
         header = json.loads(str(arrays.pop("header")))
-        if header["version"] > FORMAT_VERSION or header["architecture"] != "lstm":
+        if header["version"] > FORMAT_VERSION or header["architecture"] not in ARCHITECTURES:
             raise RtamtError(f"{path} was written by a newer rtamt: upgrade to use it")
-        shape = {key: tuple(value) if isinstance(value, list) else value for key, value in header["network"].items()}
-        model = Model(
-            CqtSettings(**header["front_end"]),
-            network.LstmSettings(**shape),
-            DecoderSettings(**header["decoder"]),
-            unflatten_dict(arrays, sep="/"),
-            header["training"],
-        )
+        blank = ARCHITECTURES[header["architecture"]]({})
+        settings = {name: _settings_like(getattr(blank, name), header[name]) for name in _SETTINGS}
+        model = replace(blank, params=unflatten_dict(arrays, sep="/"), training=header["training"], **settings)
+        expected = jax.eval_shape(lambda: model.random_params(0))
     except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
         raise RtamtError(f"{path} is not an rtamt weights file, or is damaged") from error
-    expected = jax.eval_shape(lambda: network.initial_params(model.network, model.front_end.semitones, 0))
     fits = jax.tree.map(np.shape, expected) == jax.tree.map(np.shape, model.params)
     if not fits or not all(np.isfinite(array).all() for array in arrays.values()):
         raise RtamtError(f"{path} is damaged: its weights are not finite, or do not fit its settings")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rtamt import RtamtError
-from rtamt.metrics import file_score, frame_f1, live_score, match_live
+from rtamt.metrics import file_score, frame_f1, live_score, match_live, pedal_accuracy
 from rtamt.notes import Performance, from_messages, note_array, read_midi
 
 
@@ -64,3 +64,28 @@ def test_a_file_that_is_not_midi_is_named(tmp_path):
     (tmp_path / "take.mid").write_text("words")
     with pytest.raises(RtamtError, match=r"take\.mid"):
         read_midi(tmp_path / "take.mid")
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_file_figures_are_mir_evals(seed):
+    rng = np.random.default_rng(seed)
+    onset_s = rng.uniform(1, 9, 150)
+    rows = np.c_[onset_s, onset_s + rng.uniform(0.3, 1, 150), rng.integers(60, 66, 150), rng.integers(30, 100, 150)]
+    truth = note_array(map(tuple, rows))
+    found = note_array(map(tuple, (rows + rng.normal(0, [0.03, 0.08, 0, 6], rows.shape))[20:]))
+    true, estimate = (
+        (np.c_[each["onset_s"], each["offset_s"]], mir_eval.util.midi_to_hz(each["pitch"]), each["velocity"])
+        for each in (truth, found)
+    )
+    notes = mir_eval.transcription.precision_recall_f1_overlap
+    expected = notes(*true[:2], *estimate[:2], offset_ratio=None)[2], notes(*true[:2], *estimate[:2])[2]
+    weighed = mir_eval.transcription_velocity.precision_recall_f1_overlap(*true, *estimate, offset_ratio=None)[2]
+    assert file_score(truth, found)[:3] == pytest.approx((*expected, weighed))
+
+
+def test_pedal_accuracy_weighs_up_and_down_alike():
+    notes = note_array([(0, 10, 60, 1)])
+    truth = Performance(notes, np.array([[0, 9]]))
+    assert pedal_accuracy(truth, Performance(notes, np.array([[0, 10]]))) == 0.5
+    assert pedal_accuracy(truth, Performance(notes, np.array([[0, 4.5]]))) == pytest.approx(0.75)
+    assert np.isnan(pedal_accuracy(Performance(notes), truth))

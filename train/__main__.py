@@ -5,20 +5,19 @@ import ctypes
 import math
 import platform
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import jax
 import joblib
 import numpy as np
 
+from rtamt.bilstm import BilstmSettings
 from rtamt.cli import Parser, exit_code
-from rtamt.cqt import CqtSettings
-from rtamt.decoder import DecoderSettings
 from rtamt.errors import RtamtError, printable
-from rtamt.network import LstmSettings, initial_params
 from rtamt.options import require_range
-from rtamt.weights import Model, load_model
-from train.clip import Clip, ClipSource, pick
+from rtamt.weights import ARCHITECTURES, FileModel, LiveModel, Model, load_model
+from train.clip import Clip, ClipSource, pick, with_edges
 from train.corpus import Corpus, Split
 from train.loop import Recipe, Trainer
 from train.recordings import Recordings, split_recordings
@@ -37,14 +36,15 @@ def _parser() -> Parser:
     add("--recordings", type=Path, metavar="DIR", help="recordings with their truth, laid out as MAESTRO or MAPS")
     add("--hold-out", nargs="+", action="extend", default=[], metavar="PATTERN", help="names kept for validation")
     add = parser.add_argument_group("recipe").add_argument
-    add("--init", metavar="MODEL", help="fine-tune a shipped model, such as lstm, or a weights file")
+    add("--model", choices=ARCHITECTURES, help="the network to train (lstm, or that of --init)")
+    add("--init", metavar="MODEL", help="start from a shipped model or a weights file; a bilstm can start from an lstm")
     add("--steps", type=int, default=3000, help="the length of the schedule (%(default)s)")
     add("--learning-rate", type=float, metavar="RATE", help="(0.01; with --init, 0.002)")
     add("--clips", type=int, default=4, help="in a batch (%(default)s)")
     add("--frames", type=int, default=200, help="in a clip, 10 ms each (%(default)s)")
     add("--seed", type=int, default=0)
     add = parser.add_argument_group("run").add_argument
-    add("--out", type=Path, default=Path("runs/lstm"), metavar="DIR", help="the run's folder; resumed if it holds one")
+    add("--out", type=Path, metavar="DIR", help="the run's folder, resumed if it holds one (runs/MODEL)")
     add("--minutes", type=float, default=math.inf, help="stop and save after training this long")
     add("--checkpoint-seconds", type=float, default=30, metavar="S", help="(%(default)s)")
     add("--validate-every", type=int, default=1000, metavar="STEPS", help="(%(default)s)")
@@ -97,6 +97,18 @@ def _prepare_cpu(clips: int) -> None:
         ctypes.CDLL(None).mallopt(_M_TOP_PAD, 2**28)
 
 
+def _first_model(architecture: str | None, init: str | None, seed: int) -> Model:
+    start = load_model(init) if init else ARCHITECTURES[architecture or "lstm"]({})
+    if not init:
+        return replace(start, params=start.random_params(seed))
+    if architecture in (None, start.architecture):
+        return start
+    if not isinstance(start, LiveModel):
+        raise RtamtError(f"an {architecture} cannot start from {init}, which is a {start.architecture}")
+    model = FileModel({}, start.front_end, BilstmSettings(forward=start.network))
+    return replace(model, params={**model.random_params(seed), "forward": start.params})
+
+
 def _train(args: argparse.Namespace) -> None:
     if not (args.data or args.soundfont or args.recordings):
         raise RtamtError("nothing to train on: give --data, --soundfont or --recordings")
@@ -113,11 +125,8 @@ def _train(args: argparse.Namespace) -> None:
     ):
         require_range(name, value, low, high)
     _prepare_cpu(args.clips)
-    if args.init:
-        model = load_model(args.init)
-    else:
-        front_end, shape = CqtSettings(), LstmSettings()
-        model = Model(front_end, shape, DecoderSettings(), initial_params(shape, front_end.semitones, args.seed))
+    model = _first_model(args.model, args.init, args.seed)
+    args.out = args.out or Path("runs", model.architecture)
     trainer = Trainer(model, Recipe(args.seed, args.steps, rate, args.clips, args.frames), args.out)
     if trainer.step < args.steps:
         source, held_out = _sources(args)
@@ -125,14 +134,14 @@ def _train(args: argparse.Namespace) -> None:
         if trainer.step:
             print(f"Resuming at step {trainer.step}.")
         trainer.run(
-            source,
+            source if isinstance(model, LiveModel) else with_edges(source),
             draw_clips(held_out, args.validation_clips),
             budget_s=60 * args.minutes,
             checkpoint_s=args.checkpoint_seconds,
             validate_every=args.validate_every,
         )
     state = "Finished" if trainer.step == args.steps else "Out of time (the same command goes on)"
-    print(f"{state} at step {trainer.step} of {args.steps}. Use the weights with: rtamt live --model {trainer.weights}")
+    print(f"{state} at step {trainer.step} of {args.steps}. The weights, for rtamt's --model, are {trainer.weights}")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,8 @@ class Targets(NamedTuple):
     sounding: np.ndarray
     velocity: np.ndarray  # 0 where the truth does not give it
     loudness_db: np.ndarray
+    held: np.ndarray  # by the finger
+    pedal: np.ndarray  # the same for every key; -1 where the truth does not give it
 
 
 class Batch(NamedTuple):
@@ -30,18 +32,20 @@ class Batch(NamedTuple):
 
 
 def frame_targets(clip: Clip, frame_ends_s: np.ndarray) -> np.ndarray:
-    """The fields of ``Targets``, stacked as (4, frames, KEYS)."""
-    targets = np.zeros((len(Targets._fields), len(frame_ends_s), KEYS), np.float32)
-    targets[0] = 100
-    for (onset_s, offset_s, pitch, velocity), loudness_db in zip(
-        clip.truth.sustained().tolist(), clip.loudness_db, strict=True
-    ):
+    """The fields of ``Targets``, stacked as (fields, frames, KEYS)."""
+    stacked = np.zeros((len(Targets._fields), len(frame_ends_s), KEYS), np.float32)
+    targets = Targets(*stacked)
+    targets.age_s[:] = 100
+    targets.pedal[:] = clip.truth.pedal_down(frame_ends_s)[:, None] if clip.pedal_known else -1
+    notes = zip(clip.truth.notes.tolist(), clip.truth.sustained()["offset_s"], clip.loudness_db, strict=True)
+    for (onset_s, key_up_s, pitch, velocity), damped_s, loudness_db in notes:
         if 0 <= (key := pitch - LOWEST_PITCH) < KEYS:
             first = np.searchsorted(frame_ends_s, onset_s, side="right")
-            after = targets[:, first:, key]
-            after[0], after[1] = frame_ends_s[first:] - onset_s, frame_ends_s[first:] <= offset_s
-            after[2], after[3] = velocity, loudness_db
-    return targets
+            after, times_s = np.s_[first:, key], frame_ends_s[first:]
+            targets.age_s[after] = times_s - onset_s
+            targets.sounding[after], targets.held[after] = times_s <= damped_s, times_s <= key_up_s
+            targets.velocity[after], targets.loudness_db[after] = velocity, loudness_db
+    return stacked
 
 
 def choose_keys(rng: np.random.Generator, targets: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

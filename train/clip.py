@@ -17,14 +17,39 @@ class Clip:
     audio: np.ndarray  # mono float32 at SAMPLE_RATE
     truth: Performance  # times from the clip's start; notes that ring into it have negative onsets
     loudness_db: np.ndarray  # each note's level in ``audio``
+    pedal_known: bool = True
 
 
 ClipSource = Callable[[np.random.Generator, float], Clip]
 """Draws a clip of a given length in seconds."""
 
 
+def with_edges(source: ClipSource) -> ClipSource:
+    """Now and then start or stop a clip in mid-note, as files do. The cut itself is no strike."""
+
+    def draw(rng: np.random.Generator, length_s: float) -> Clip:
+        clip = source(rng, length_s)
+        chance, cut_s = rng.random(), rng.uniform(0.3, 0.8) * length_s
+        notes, audio = clip.truth.notes.copy(), clip.audio.copy()
+        if chance < 0.05:
+            if len(notes) and chance < 0.02:  # right on a strike
+                cut_s = max(0, notes["onset_s"][np.abs(notes["onset_s"] - cut_s).argmin()] + rng.uniform(-0.005, 0.005))
+            audio[: round(cut_s * SAMPLE_RATE)] = 0
+            kept = notes["onset_s"] > cut_s - 0.015
+        elif chance < 0.08:
+            audio[round(cut_s * SAMPLE_RATE) :] = 0
+            kept = notes["onset_s"] < cut_s - 0.01
+            notes["offset_s"] = np.minimum(notes["offset_s"], cut_s)
+        else:
+            return clip
+        pedal_s = clip.truth.pedal_s if chance < 0.05 else np.minimum(clip.truth.pedal_s, cut_s)
+        return Clip(audio, Performance(notes[kept], pedal_s), clip.loudness_db[kept], pedal_known=False)
+
+    return draw
+
+
 def pick(rng: np.random.Generator, items: Sequence[T]) -> T:
-    return items[rng.integers(len(items))]
+    return items[int(rng.integers(len(items)))]
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:

@@ -8,8 +8,8 @@ import numba
 import numpy as np
 from scipy import signal
 
-from rtamt.decoder import DB_PER_VELOCITY
 from rtamt.notes import Performance
+from rtamt.velocity import DB_PER_VELOCITY
 from train.clip import SAMPLE_RATE, log_uniform, pick, rms
 from train.pianos import OVERSAMPLING, Piano
 
@@ -127,7 +127,7 @@ def play(
                 release_s * SAMPLE_RATE,
                 1 / (fade_s * SAMPLE_RATE),
             )
-    return out + _sympathy(rng, out, performance.pedal_s, tuning_cents), loudness_db
+    return out + _sympathy(rng, out, performance, tuning_cents), loudness_db
 
 
 @functools.cache
@@ -143,9 +143,9 @@ def _open_strings() -> np.ndarray:
     return response * (1 - time_s / time_s[-1]) ** 2
 
 
-def _sympathy(rng: np.random.Generator, audio: np.ndarray, pedal_s: np.ndarray, tuning_cents: float) -> np.ndarray:
+def _sympathy(rng: np.random.Generator, audio: np.ndarray, performance: Performance, tuning_cents: float) -> np.ndarray:
     """What the other strings add while the pedal is down."""
-    down = np.searchsorted(pedal_s.ravel(), np.arange(len(audio)) / SAMPLE_RATE) % 2
+    down = performance.pedal_down(np.arange(len(audio)) / SAMPLE_RATE).astype(float)
     if not down.any() or not audio.any():
         return np.zeros_like(audio)
     strings = _open_strings()
@@ -162,7 +162,7 @@ def action_noise(
     out = np.zeros(samples, np.float32)
     notes = performance.notes
     touch_s = notes["onset_s"] - rng.uniform(0.01, 0.06, len(notes))
-    for times_s, level_db in ((touch_s, -28), (notes["offset_s"], -20), (performance.pedal_s.ravel(), -14)):
+    for times_s, level_db in ((touch_s, -28.0), (notes["offset_s"], -20), (performance.pedal_s.ravel(), -14)):
         level_db -= rng.uniform(0, 20)
         dullness = rng.uniform(0, 0.9)
         for time_s in times_s[(times_s > -0.2) & (times_s < samples / SAMPLE_RATE)]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
@@ -29,6 +30,7 @@ from train.validation import validate
 
 _WARM_UP_STEPS = 60
 _DECAY_SHARE = 0.7
+_AVERAGED_STEPS = 150  # the saved weights are a running mean, so they are good even in mid-schedule
 _FEW_KEYS = 28
 _ALL_KEYS_SHARE = 0.02  # of the steps, at the end: each key then hears from all its neighbours, as it will live
 
@@ -59,7 +61,7 @@ class Trainer:
         self._bank = design_bank(model.front_end, SAMPLE_RATE)
         self._mesh = Mesh(jax.devices()[: math.gcd(jax.device_count(), recipe.clips)], ("clips",))
         self._optimiser = objective.optimiser()
-        self._state = model.params, self._optimiser.init(model.params)
+        self._state = model.params, self._optimiser.init(model.params), model.params
         self._identity = json.dumps({**asdict(recipe), "network": asdict(model.network)})
         self._checkpoint = folder / "checkpoint.npz"
         self.weights = folder / "weights.npz"
@@ -80,7 +82,7 @@ class Trainer:
         losses = []
         with tqdm(total=recipe.steps, initial=self.step, unit="step", mininterval=2, smoothing=0.05) as bar:
             for batch in self._batches(source):
-                state, loss = update(self._state, self._bank, batch, recipe.rate(self.step))
+                state, loss = update(self._state, self._bank, batch, recipe.rate(self.step), self.step)
                 if not np.isfinite(loss):
                     raise RtamtError(f"the loss is not finite at step {self.step}: try a lower --learning-rate")
                 self._state = state
@@ -115,13 +117,13 @@ class Trainer:
                 batch, coming = coming.result(), pool.submit(draw, step + 1)
                 yield batch
 
-    def _update(self, state: Any, bank: FilterBank, batch: Batch, rate: float) -> tuple[Any, jax.Array]:
+    def _update(self, state: Any, bank: FilterBank, batch: Batch, rate: float, step: int) -> tuple[Any, jax.Array]:
         """Each device takes its share of the clips."""
 
         def mean_gradients(params: Params, bank: FilterBank, batch: Batch) -> tuple[jax.Array, Params]:
             return jax.lax.pmean(jax.value_and_grad(objective.loss)(params, self._model.network, bank, batch), "clips")
 
-        params, moments = state
+        params, moments, average = state
         whole, by_clip = PartitionSpec(), PartitionSpec(None, "clips")
         shares = whole, whole, (by_clip, PartitionSpec("clips"), PartitionSpec("clips"), by_clip)
         shared = jax.shard_map(
@@ -133,22 +135,22 @@ class Trainer:
         )
         loss, gradients = shared(params, bank, tuple(batch))
         changes, moments = self._optimiser.update(gradients, moments, params)
-        return (optax.apply_updates(params, optax.tree.scale(rate, changes)), moments), loss
+        params = optax.apply_updates(params, optax.tree.scale(rate, changes))
+        average = optax.incremental_update(params, average, jnp.maximum(1 / _AVERAGED_STEPS, 10 / (step + 10)))
+        return (params, moments, average), loss
 
     def _current(self) -> Model:
-        params: Params = jax.device_get(self._state[0])
+        params: Params = jax.device_get(self._state[2])
         training = {**asdict(self._recipe), "steps_done": self.step, "minutes": round(self.spent_s / 60, 1)}
         return replace(self._model, params=params, training=training)
 
     def _report(self, loss: float, held_out: list[Clip]) -> str:
         score = validate(self._current(), self._bank, held_out)
         with (self._folder / "log.jsonl").open("a") as log:
-            figures = {name: value if np.isfinite(value) else None for name, value in score._asdict().items()}
+            figures = {name: value if np.isfinite(value) else None for name, value in score.items()}
             print(json.dumps({"step": self.step, "seconds": round(self.spent_s), "loss": loss, **figures}), file=log)
-        return (
-            f"step {self.step}: loss {loss:.4f}; validation live F1 {score.f1:.3f} (precision {score.precision:.3f}, "
-            f"recall {score.recall:.3f}), delay {score.delay_median_ms:.0f} ms, frame F1 {score.frame_f1:.3f}"
-        )
+        shown = ", ".join(f"{name} {value:.3g}" for name, value in score.items())
+        return f"step {self.step}: loss {loss:.4f}; held out: {shown}"
 
     def save(self) -> None:
         save_model(self._current(), self.weights)
@@ -164,6 +166,6 @@ class Trainer:
                     f"{self._folder} holds a run with a different {changed[0]} ({before.get(changed[0])}): "
                     "repeat its options to resume it, or choose another --out"
                 )
-            shape = jax.tree.structure(self._state)
-            self._state = jax.tree.unflatten(shape, [saved[f"arr_{index}"] for index in range(shape.num_leaves)])
+            leaves, shape = jax.tree.flatten(self._state)
+            self._state = jax.tree.unflatten(shape, [saved[f"arr_{index}"] for index in range(len(leaves))])
             self.step, self.spent_s = int(saved["step"]), float(saved["spent_s"])

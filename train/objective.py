@@ -1,10 +1,13 @@
 """What training minimises, and the optimiser that does it."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import optax
 
-from rtamt import features, network
+from rtamt import bilstm, features, network
+from rtamt.bilstm import BilstmSettings, Hindsight
 from rtamt.cqt import FilterBank
 from rtamt.network import STRIKE_WINDOW_S, Beliefs, LstmSettings, Params
 from train.batches import WARM_UP_FRAMES, Batch, Targets
@@ -14,11 +17,18 @@ _STRIKE_WEIGHT = 1.5
 _KEYS_PER_LOSS = 32  # losses are sums over keys, so that silent keys do not dilute them
 
 
-def predict(settings: LstmSettings, params: Params, bank: FilterBank, hops: jax.Array, keys: jax.Array) -> Beliefs:
-    """Beliefs (frames, clips, keys) for whole clips, less their warm-up."""
+def predict(
+    settings: LstmSettings | BilstmSettings, params: Params, bank: FilterBank, hops: jax.Array, keys: jax.Array
+) -> Any:
+    """The network's output (frames, clips, keys) for whole clips, less their warm-up."""
     _, frames = features.extract(bank, features.initial_state(bank, len(keys)), hops)
     frames = jax.tree.map(lambda array: array[WARM_UP_FRAMES:], frames)
-    return network.run(settings, params, network.initial_state(settings, keys), frames, keys)[1]
+    if isinstance(settings, LstmSettings):
+        return network.run(settings, params, network.initial_state(settings, keys), frames, keys)[1][0]
+    _, seen = network.run(
+        settings.forward, params["forward"], network.initial_state(settings.forward, keys), frames, keys
+    )
+    return seen[0], bilstm.look_back(settings, params, *seen, keys)
 
 
 def _frame_losses(beliefs: Beliefs, targets: Targets) -> jax.Array:
@@ -41,10 +51,25 @@ def _frame_losses(beliefs: Beliefs, targets: Targets) -> jax.Array:
     )
 
 
-def loss(params: Params, settings: LstmSettings, bank: FilterBank, batch: Batch) -> jax.Array:
-    beliefs = predict(settings, params, bank, jnp.asarray(batch.hops), jnp.asarray(batch.keys))
-    losses = _frame_losses(beliefs, batch.targets)[_SETTLING_FRAMES:] * batch.key_weights
-    return losses.sum(axis=-1).mean() / _KEYS_PER_LOSS
+def _file_losses(live: Beliefs, hindsight: Hindsight, targets: Targets) -> jax.Array:
+    cross_entropy = optax.sigmoid_binary_cross_entropy
+    beliefs = hindsight.beliefs
+    return (
+        _frame_losses(beliefs, targets)
+        + 0.15 * _frame_losses(live, targets)
+        + 0.2 * cross_entropy(beliefs.sounding, targets.sounding)
+        + 0.05 * cross_entropy(hindsight.held, targets.held)
+        + 0.012 * cross_entropy(hindsight.pedal[..., None], targets.pedal) * (targets.pedal >= 0)
+    )
+
+
+def loss(params: Params, settings: LstmSettings | BilstmSettings, bank: FilterBank, batch: Batch) -> jax.Array:
+    output = predict(settings, params, bank, jnp.asarray(batch.hops), jnp.asarray(batch.keys))
+    if isinstance(settings, LstmSettings):
+        losses = _frame_losses(output, batch.targets)[_SETTLING_FRAMES:]
+    else:
+        losses = _file_losses(output[0], output[1], batch.targets)[_SETTLING_FRAMES:-_SETTLING_FRAMES]
+    return (losses * batch.key_weights).sum(axis=-1).mean() / _KEYS_PER_LOSS
 
 
 def optimiser() -> optax.GradientTransformation:

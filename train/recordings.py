@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from rtamt.decoder import DB_PER_VELOCITY
 from rtamt.errors import RtamtError
 from rtamt.notes import Performance, note_array, read_midi
+from rtamt.velocity import DB_PER_VELOCITY
 from train import acoustics
 from train.clip import SAMPLE_RATE, Clip, rms
 from train.corpus import Split, split
@@ -102,4 +102,5 @@ class Recordings:
         velocity = truth.notes["velocity"]
         within = velocity[truth.notes["onset_s"] > -1]
         usual = within.mean() if len(within) else 0
-        return Clip(audio, truth, level_db - _NOTE_BELOW_MUSIC_DB + DB_PER_VELOCITY * (velocity - usual))
+        loudness_db = level_db - _NOTE_BELOW_MUSIC_DB + DB_PER_VELOCITY * (velocity - usual)
+        return Clip(audio, truth, loudness_db, pedal_known=len(recording.truth.pedal_s) > 0)

@@ -47,7 +47,7 @@ def cut(piece: Performance, start_s: float, length_s: float, stretch: float = 1.
 def excerpt(rng: np.random.Generator, collections: Sequence[Sequence[Performance]], length_s: float) -> Performance:
     """A passage, transposed, stretched and played a little differently. Each collection is as likely."""
     piece = pick(rng, pick(rng, collections))
-    start_s = pick(rng, piece.notes["onset_s"]) - rng.uniform(0, length_s)
+    start_s = piece.notes["onset_s"][rng.integers(len(piece.notes))] - rng.uniform(0, length_s)
     passage = cut(piece, start_s, length_s, log_uniform(rng, 0.7, 1.35))
     notes = passage.notes[passage.notes["onset_s"] > -RING_IN_S]
     if rng.random() < 0.1:  # the first notes after a silence

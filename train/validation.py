@@ -6,15 +6,18 @@ import numpy as np
 from rtamt import network
 from rtamt.cqt import FilterBank
 from rtamt.decoder import DecoderSettings, NoteDecoder
-from rtamt.metrics import LiveScore, live_score
+from rtamt.file_decoder import FileDecoder
+from rtamt.metrics import file_score, live_score
 from rtamt.network import Beliefs
 from rtamt.notes import LOWEST_PITCH, note_array
-from rtamt.weights import Model
+from rtamt.weights import LiveModel, Model
 from train.batches import WARM_UP_FRAMES
 from train.clip import SAMPLE_RATE, Clip, ClipSource
 from train.objective import predict
 
 CLIP_S = 6.0
+_EDGE_S = 0.1
+_USUAL_DELAY_S = 0.025
 _SEED = 0  # the same clips for every run, so that runs compare
 _predict = jax.jit(predict, static_argnums=0)
 
@@ -41,18 +44,34 @@ def decode(settings: DecoderSettings, beliefs: Beliefs, frame_ends_s: np.ndarray
     return note_array(rows)
 
 
-def validate(model: Model, bank: FilterBank, clips: list[Clip]) -> LiveScore:
-    """The live metrics over all the clips' notes together, leaving out each clip's edges."""
+def _laid_end_to_end(clips: list[np.ndarray], start_s: float, lag_s: float = 0.0) -> np.ndarray:
+    """All the clips' notes on one clock, but for those struck at a clip's edges."""
+    joined = []
+    for index, notes in enumerate(clips):
+        notes = notes[(notes["onset_s"] - lag_s > start_s + _EDGE_S) & (notes["onset_s"] - lag_s < CLIP_S - _EDGE_S)]
+        notes["onset_s"] += index * CLIP_S
+        notes["offset_s"] = np.minimum(notes["offset_s"], CLIP_S) + index * CLIP_S
+        joined.append(notes)
+    return np.concatenate(joined)
+
+
+def validate(model: Model, bank: FilterBank, clips: list[Clip]) -> dict[str, float]:
+    """Live metrics for a live model, and file metrics for a file model, over all the clips together."""
     hop = len(bank.drive)
-    truths, estimates = [], []
-    for index, clip in enumerate(clips):
-        hops = clip.audio.reshape(-1, 1, hop)
-        ends_s = (1 + np.arange(WARM_UP_FRAMES, len(hops))) * hop / SAMPLE_RATE
-        beliefs = _predict(model.network, model.params, bank, hops, network.all_keys(1))
-        found = decode(model.decoder, jax.tree.map(lambda array: np.asarray(array)[:, 0], beliefs), ends_s)
-        for kept, notes, lag_s in ((truths, clip.truth.sustained(), 0.0), (estimates, found, 0.025)):
-            notes = notes[(notes["onset_s"] - lag_s > ends_s[0] + 0.1) & (notes["onset_s"] - lag_s < CLIP_S - 0.1)]
-            notes["onset_s"] += index * CLIP_S
-            notes["offset_s"] = np.minimum(notes["offset_s"], CLIP_S) + index * CLIP_S
-            kept.append(notes)
-    return live_score(np.concatenate(truths), np.concatenate(estimates))
+    frames = len(clips[0].audio) // hop
+    ends_s = (1 + np.arange(WARM_UP_FRAMES, frames)) * hop / SAMPLE_RATE
+    found = []
+    for clip in clips:
+        hops = clip.audio[: frames * hop].reshape(frames, 1, hop)
+        output = _predict(model.network, model.params, bank, hops, network.all_keys(1))
+        output = jax.tree.map(lambda array: np.asarray(array)[:, 0], output)
+        if isinstance(model, LiveModel):
+            found.append(decode(model.decoder, output, ends_s))
+        else:
+            decoder = FileDecoder(model.decoder, hop / SAMPLE_RATE, first_frame_s=ends_s[0])
+            decoder.add(output[1])
+            found.append(decoder.finish(CLIP_S).sustained())
+    truth = _laid_end_to_end([clip.truth.sustained() for clip in clips], ends_s[0])
+    if isinstance(model, LiveModel):
+        return live_score(truth, _laid_end_to_end(found, ends_s[0], _USUAL_DELAY_S))._asdict()
+    return file_score(truth, _laid_end_to_end(found, ends_s[0]))._asdict()

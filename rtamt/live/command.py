@@ -63,10 +63,8 @@ def live(
             if take:
                 take.path.unlink()
             raise
-        sending = f", sending to {port.description}" if port else ""
-        _say(
-            f"Listening to {source.name} at {source.sample_rate} Hz on the {engine.backend.upper()}{sending}. Ctrl-C stops."
-        )
+        where = engine.backend.upper() + (f", sending to {port.description}" if port else "")
+        _say(f"Listening to {source.name} at {source.sample_rate} Hz on the {where}. Ctrl-C stops.")
         display.start()
         try:
             session.run(worker)

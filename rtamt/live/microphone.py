@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rtamt.audiofile import require_channel
 from rtamt.errors import RtamtError
 from rtamt.live.native import find_name, hushed
-from rtamt.live.sources import Source, require_channel
+from rtamt.live.sources import Source
 
 # Inputs past the first pair are often an interface's loopback of the DAW, and so of our own notes.
 _AUTOMATIC_CHANNELS = 2

@@ -5,7 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from rtamt.audiofile import AudioFile
+from rtamt.audiofile import AudioFile, regroup, require_channel
 from rtamt.errors import RtamtError
 from rtamt.live.ring import RingBuffer
 from rtamt.options import require_range
@@ -39,11 +39,6 @@ class Source(ABC):
         return 0
 
 
-def require_channel(name: str, channel: int | None, channels: int) -> None:
-    if channel is not None and not 1 <= channel <= channels:
-        raise RtamtError(f"{name} has no input channel {channel}: it has {channels}, counted from 1")
-
-
 class FileSource(Source):
     """Plays a file into the ring at real speed."""
 
@@ -62,16 +57,15 @@ class FileSource(Source):
         self._closed.set()
 
     def _play(self) -> None:
-        size = round(_FILE_BLOCK_S * self.sample_rate)
         started = time.monotonic()
         try:
-            for decoded in self._file.blocks():
-                for start in range(0, len(decoded), size):
-                    block = decoded[start : start + size]
-                    due = started + (self.ring.written + len(block)) / self.sample_rate
-                    if self._closed.wait(max(0, due - time.monotonic())):
-                        return
-                    self.ring.write(block)
+            for block in regroup(self._file.blocks(), round(_FILE_BLOCK_S * self.sample_rate)):
+                due = started + (self.ring.written + len(block)) / self.sample_rate
+                if self._closed.wait(max(0, due - time.monotonic())):
+                    return
+                self.ring.write(block)
+            if self._file.damaged:
+                self.error = RtamtError(f"{self._file.path} is cut short or damaged: played what it holds")
         except Exception as error:
             self.error = error
         finally:

@@ -1,18 +1,15 @@
 """Recording a take to a MIDI file that is whole on disk at every moment."""
 
 import itertools
-import struct
 import tempfile
 from pathlib import Path
 
 import mido
-from mido.midifiles.meta import encode_variable_int
 
 from rtamt.errors import RtamtError
 from rtamt.files import write_atomically
+from rtamt.midifile import TrackWriter
 
-_TICKS_PER_BEAT = 960
-_TEMPO = mido.MetaMessage("set_tempo", tempo=500_000)
 _SETTLED_S = 1.0  # a note-on is dated back, but never by this much
 
 
@@ -22,32 +19,17 @@ def unused_name(path: Path) -> Path:
     return next(name for name in itertools.chain([path], numbered) if not name.exists())
 
 
-def _encode(messages: list[mido.Message], tick: int) -> tuple[bytes, int]:
-    """Track bytes for messages timed in seconds, after ``tick``; and the last one's tick."""
-    encoded = bytearray()
-    for message in messages:
-        delta = max(0, mido.second2tick(message.time, _TICKS_PER_BEAT, _TEMPO.tempo) - tick)
-        encoded += bytes(encode_variable_int(delta) + message.bytes())
-        tick += delta
-    return bytes(encoded), tick
-
-
 class Take:
-    """Claims a new file at once, and never one that exists.
-
-    Settled events are kept encoded, so saving the third hour takes the worker's CPU
-    no longer than saving the first minute.
-    """
+    """Claims a new file at once, and never one that exists."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.saved = True  # whether the file holds all that it was given
-        self._track = bytearray([0, *_TEMPO.bytes()])
-        self._tick = 0
+        self._track = TrackWriter()
         self._recent: list[mido.Message] = []
         try:
             with path.open("xb") as file:
-                file.write(self._content([]))
+                file.write(self._track.content())
         except FileExistsError as error:
             raise RtamtError(f"{path} exists, and a take is never overwritten: try {unused_name(path)}") from error
         except OSError as error:
@@ -58,18 +40,12 @@ class Take:
         self.saved = False
         recent = sorted(self._recent + new, key=lambda message: message.time)
         settled = sum(message.time < recent[-1].time - _SETTLED_S for message in recent)
-        encoded, self._tick = _encode(recent[:settled], self._tick)
-        self._track += encoded
+        self._track.extend(recent[:settled])
         self._recent = recent[settled:]
-        write_atomically(self.path, self._content(endings))
+        write_atomically(self.path, self._track.content(self._recent + endings))
         self.saved = True
 
     def rescue(self) -> None:
         """Move the take to the temporary folder, when its own can no longer be written."""
         self.path = Path(tempfile.mkdtemp(prefix="rtamt-"), self.path.name)
         self.save([], [])
-
-    def _content(self, endings: list[mido.Message]) -> bytes:
-        tail, _ = _encode(self._recent + endings, self._tick)
-        track = self._track + tail + bytes([0, *mido.MetaMessage("end_of_track").bytes()])
-        return struct.pack(">4sLHHH4sL", b"MThd", 6, 0, 1, _TICKS_PER_BEAT, b"MTrk", len(track)) + track

@@ -1,0 +1,48 @@
+# Each target sets up what it needs: Debian's packages, then a virtual environment.
+PYTHON ?= python3
+BIN := .venv/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+RUN_PACKAGES := python3-venv libportaudio2
+TEST_PACKAGES := jackd2 fluidsynth fluid-soundfont-gm timgm6mb-soundfont
+
+# Installs those of the packages that are missing. Where there is no dpkg, they are the user's to install.
+define debian
+	@command -v dpkg-query >/dev/null || exit 0; \
+	missing=$$(for name in $(1); do dpkg-query -Wf '$${Status}' $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; done); \
+	[ -z "$$missing" ] || { $(SUDO) apt-get update -q && \
+		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends $$missing; }
+endef
+
+.PHONY: demo test install dev run-packages test-packages
+
+demo: install
+	$(BIN)/rtamt demo
+
+test: dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -q
+
+install: .venv/installed
+dev: .venv/installed-dev | test-packages
+
+run-packages:
+	$(call debian,$(RUN_PACKAGES))
+	@# python-rtmidi has no wheels past Python 3.12, so pip compiles it.
+	$(call debian,$$($(PYTHON) -c 'import sys; print("g++ pkg-config python3-dev libasound2-dev libjack-jackd2-dev" * (sys.version_info >= (3, 13)))'))
+
+test-packages: | run-packages
+	$(call debian,$(TEST_PACKAGES))
+
+$(BIN)/pip: | run-packages
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e '.[dev]'
+	@touch $@ .venv/installed

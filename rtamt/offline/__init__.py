@@ -1,0 +1,1 @@
+"""Transcribing recordings: a first look at the file, the network's passes, and the outputs."""

@@ -1,0 +1,59 @@
+"""The files that a transcription is saved as."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import mido
+
+from rtamt.errors import RtamtError
+from rtamt.midifile import TrackWriter
+from rtamt.notes import SUSTAIN_CONTROL, Performance, note_name
+from rtamt.options import require_range
+
+FORMATS = ("mid", "csv", "png")
+
+
+def require_tempo(tempo_bpm: float) -> None:
+    require_range("the tempo", tempo_bpm, 20, 400)
+
+
+def require_writable(path: Path, *, overwrite: bool) -> None:
+    """Refuse now what could not be saved after the long work."""
+    if path.suffix.lower()[1:] not in (*FORMATS, "midi"):
+        raise RtamtError(f"cannot write {path}: end its name with .{', .'.join(FORMATS)}, or with / for a folder")
+    if path.is_dir():
+        raise RtamtError(f"cannot write {path}: it is a folder")
+    if path.exists() and not overwrite:
+        raise RtamtError(f"{path} exists: choose another name, or replace it with --overwrite")
+    try:
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise RtamtError(f"cannot write {path}: {error.strerror}") from error
+
+
+def as_midi(performance: Performance, midi_channel: int, tempo_bpm: float) -> bytes:
+    # At one instant: notes end, then the pedal moves, then notes start.
+    events = [
+        (time_s, 1, SUSTAIN_CONTROL, value)
+        for press in performance.pedal_s.tolist()
+        for time_s, value in zip(press, (127, 0), strict=True)
+    ]
+    for onset_s, offset_s, pitch, velocity in performance.notes.tolist():
+        events += [(onset_s, 2, pitch, velocity), (offset_s, 0, pitch, 0)]
+
+    def messages() -> Iterator[mido.Message]:
+        for time_s, kind, number, value in sorted(events):
+            status = (0x80, 0xB0, 0x90)[kind] + midi_channel - 1
+            yield mido.Message.from_bytes([status, number, value], time=time_s)
+
+    return TrackWriter(tempo_bpm).content(messages())
+
+
+def as_csv(performance: Performance) -> bytes:
+    notes = zip(performance.notes.tolist(), performance.sustained()["offset_s"], strict=True)
+    rows = [
+        f"{onset_s:.4f},{offset_s:.4f},{pitch},{note_name(pitch)},{velocity},{damped_s:.4f}\n"
+        for (onset_s, offset_s, pitch, velocity), damped_s in notes
+    ]
+    return "".join(["onset_s,offset_s,pitch,name,velocity,sounds_until_s\n", *rows]).encode()

@@ -1,0 +1,145 @@
+"""``rtamt.transcribe``, with the shipped weights."""
+
+import csv
+
+import mido
+import numpy as np
+import pytest
+import soundfile
+from matplotlib.colors import to_rgb
+from matplotlib.image import imread
+
+import rtamt
+from rtamt.cli import DEMO_CLIP
+from rtamt.metrics import file_score, match_onsets
+from rtamt.notes import Performance, note_array, read_midi
+from rtamt.offline import passes, picture
+from tests.helpers import assert_every_note_ends, demo_audio, piano
+from train.demo_clip import demo_notes
+
+
+@pytest.fixture
+def transcribe(tmp_path):
+    def of_audio(audio, rate=16000, **options):
+        soundfile.write(tmp_path / "in.wav", audio, rate)
+        return rtamt.transcribe(tmp_path / "in.wav", **options)
+
+    return of_audio
+
+
+@pytest.fixture(scope="module")
+def demo():
+    return rtamt.transcribe(DEMO_CLIP)
+
+
+def test_onsets_are_finer_than_a_frame(transcribe):
+    played = note_array((0.3 + 0.2537 * n, 0.5 + 0.2537 * n, 55 + 7 * n % 24, 85) for n in range(20))
+    found = transcribe(piano(played.tolist())).notes
+    assert found["pitch"].tolist() == played["pitch"].tolist()
+    assert np.std(found["onset_s"] - played["onset_s"]) < 0.0028  # rounding to frames alone gives 0.0029
+    assert np.abs(found["onset_s"] - played["onset_s"]).max() < 0.012
+
+
+@pytest.mark.parametrize("model", ["bilstm", "lstm"])
+@pytest.mark.parametrize("samples", [0, 1, 32000])
+def test_no_sound_gives_a_valid_empty_file(transcribe, tmp_path, model, samples):
+    result = transcribe(np.full(samples, 0.5 * (samples == 1)), model=model)
+    for suffix in ("mid", "csv", "png") if model == "bilstm" else ["mid"]:
+        result.save(tmp_path / f"out.{suffix}")
+    assert all(message.is_meta for message in mido.MidiFile(tmp_path / "out.mid"))
+    assert not result.damaged
+
+
+@pytest.mark.parametrize("model", ["bilstm", "lstm"])
+def test_a_note_at_time_0_and_one_in_the_last_50_ms(transcribe, model):
+    audio = piano([(0.1, 0.6, 60, 90), (1.06, 1.5, 72, 90)])[1650:17650]
+    notes = transcribe(audio, model=model).notes
+    assert notes["pitch"].tolist() == [60, 72]
+    assert notes["onset_s"].tolist() == pytest.approx([0, 0.96], abs=0.015)
+    assert notes["offset_s"].max() <= 1
+
+
+def test_a_bass_note_held_20_s_is_one_note(transcribe):
+    time_s = np.arange(20 * 16000) / 16000
+    audio = piano([(0, 20, 33, 100)])[: len(time_s)]
+    # This SoundFont fades sooner than a real bass string, so hold its level up to a fall of 1.5 dB a second.
+    envelope = np.interp(time_s, np.arange(20) + 0.5, audio.reshape(20, -1).std(axis=1))
+    audio = audio * np.maximum(1, envelope[0] * 10 ** (-1.5 * time_s / 20) / envelope)
+    (note,) = transcribe(np.pad(audio, 8000)).sustained()
+    assert (note["pitch"], note["onset_s"], note["offset_s"]) == (
+        33,
+        pytest.approx(0.5, abs=0.03),
+        pytest.approx(20.5, abs=1),
+    )
+
+
+def test_where_the_chunks_fall_changes_nothing(transcribe, demo):
+    """The clip slides past the chunks' edges in steps of whole frames, so strikes and held notes cross them."""
+    for frames in (1, 7, 13, 211, passes.CHUNK_FRAMES - 60, 2 * passes.CHUNK_FRAMES + 390):
+        notes = transcribe(np.r_[np.zeros(160 * frames), demo_audio()]).sustained()
+        for time in ("onset_s", "offset_s"):
+            notes[time] -= frames / 100
+        pairs = match_onsets(demo.notes, notes)
+        assert len(pairs) == len(notes) == len(demo.notes)
+        np.testing.assert_allclose(notes["onset_s"][pairs[:, 1]], demo.notes["onset_s"][pairs[:, 0]], atol=0.002)
+        assert file_score(demo.sustained(), notes).frame_f1 > 0.95
+
+
+def test_the_pedal_is_heard_where_notes_ring_on_together(transcribe):
+    run = [48, 55, 60, 64, 67, 72, 76, 79, 74, 71]
+    dry = [(0.3 + 0.2 * n, 0.42 + 0.2 * n, pitch, 80) for n, pitch in enumerate(run)]
+    wet = [(3.3 + 0.2 * n, 6.0, pitch, 80) for n, pitch in enumerate(run)]
+    result = transcribe(piano(dry + wet))
+    assert result.pedal_down(np.arange(0.5, 2.2, 0.1)).mean() < 0.3
+    assert result.pedal_down(np.arange(3.8, 5.6, 0.1)).mean() > 0.7
+
+
+@pytest.mark.parametrize("tuning_hz", [432, 440, 446])
+def test_tuning_is_estimated(transcribe, demo, tuning_hz):
+    result = transcribe(demo_audio(), rate=round(16000 * tuning_hz / 440))
+    assert result.tuning_hz == pytest.approx(tuning_hz, abs=1.5)
+    assert sorted(result.notes["pitch"]) == sorted(demo.notes["pitch"])
+
+
+def test_tuning_names_a_baroque_piano_and_the_options_apply(transcribe, demo):
+    result = transcribe(demo_audio(), rate=round(16000 * 415 / 440), tuning_hz=415, note_range=(60, 72), transpose=2)
+    assert result.tuning_hz == 415
+    assert sorted(result.notes["pitch"]) == sorted(pitch + 2 for pitch in demo.notes["pitch"] if 60 <= pitch <= 72)
+
+
+@pytest.mark.parametrize("tempo_bpm", [20, 73.5, 400])
+def test_tempo_changes_the_file_and_not_when_notes_sound(demo, tmp_path, tempo_bpm):
+    demo.save(tmp_path / "out.mid", tempo_bpm=tempo_bpm)
+    messages = list(mido.MidiFile(tmp_path / "out.mid"))
+    assert_every_note_ends(messages)
+    assert mido.tempo2bpm(messages[0].tempo) == pytest.approx(tempo_bpm, abs=0.001)
+    saved = read_midi(tmp_path / "out.mid")
+    by_key = (np.sort(each.notes, order=["pitch", "onset_s"]).tolist() for each in (saved, demo))
+    np.testing.assert_allclose(*by_key, atol=0.002)
+    np.testing.assert_allclose(saved.pedal_s, demo.pedal_s, atol=0.002)
+
+
+def test_a_table_has_one_row_a_note_and_an_existing_file_is_kept(demo, tmp_path):
+    demo.save(tmp_path / "out.csv")
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
+    assert [int(row["pitch"]) for row in rows] == demo.notes["pitch"].tolist()
+    assert (rows[0]["name"], float(rows[0]["onset_s"])) == ("C4", pytest.approx(0.4, abs=0.015))
+    with pytest.raises(rtamt.RtamtError, match="exists"):
+        demo.save(tmp_path / "out.csv")
+
+
+def test_a_picture_colours_misses_and_false_notes(demo, tmp_path):
+    def pixels(truth, colour):
+        demo.save(tmp_path / "out.png", truth=Performance(truth), overwrite=True)
+        return (np.abs(imread(tmp_path / "out.png")[60:, :, :3] - to_rgb(colour)).max(axis=-1) < 0.1).sum()
+
+    extra = np.sort(np.r_[demo.notes, note_array([(2, 4, 90, 64)])], order="onset_s")
+    assert pixels(demo.notes, picture._MISSED) == 0 < pixels(extra, picture._MISSED)
+    assert pixels(demo.notes, picture._FALSE) == 0 < pixels(demo.notes[5:], picture._FALSE)
+
+
+def test_the_demo_clip_and_a_live_model(demo):
+    assert file_score(demo_notes(), demo.sustained()).onset_f1 > 0.97
+    assert file_score(demo_notes(), rtamt.transcribe(DEMO_CLIP, "lstm").notes).onset_f1 > 0.93
+    with pytest.raises(rtamt.RtamtError, match="cannot run live"):
+        rtamt.StreamingTranscriber(16000, "bilstm")

@@ -9,7 +9,8 @@ import jax
 import jax.numpy as jnp
 
 from rtamt import network
-from rtamt.network import STRIKE_WINDOW_S, Beliefs, CoupledLstm, Hidden, LstmSettings, LstmState, Params
+from rtamt.lstm import CoupledLstm, Hidden, LstmSettings, LstmState, key_layer
+from rtamt.network import STRIKE_WINDOW_S, Beliefs, Params
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class BackwardLstm(nn.Module):
         shared = jnp.broadcast_to(nn.Dense(14, name="shared")(scene)[:, None], (*belief.shape[:2], 14))
 
         inputs = jnp.concatenate([hidden.keys, belief, shared], axis=-1)
-        layer = network.key_layer(inputs, state.keys, state.heard, routes, self.width)
+        layer = key_layer(inputs, state.keys, state.heard, routes, self.width)
         out = nn.Dense(6, kernel_init=nn.initializers.normal(0.02), name="head")(layer.verdict)
         beliefs = Beliefs(  # corrections, so that training starts from what the live network knows
             struck=live.struck + 3 * out[..., 0],
@@ -63,7 +64,7 @@ class BackwardLstm(nn.Module):
 
 
 def _end_state(settings: BilstmSettings, keys: jax.Array) -> LstmState:
-    return network.initial_state(replace(settings.forward, key_units=settings.backward_units), keys)
+    return replace(settings.forward, key_units=settings.backward_units).initial_state(keys)
 
 
 def initial_params(settings: BilstmSettings, semitones: int, seed: int) -> Params:
@@ -72,11 +73,11 @@ def initial_params(settings: BilstmSettings, semitones: int, seed: int) -> Param
     hidden = Hidden(jnp.zeros((1, forward.context_units)), jnp.zeros((*keys.shape, 2 * forward.width)))
     inputs = _end_state(settings, keys), live, hidden, network.neighbour_routes(keys, forward.neighbour_offsets)
     backward = jax.jit(BackwardLstm(forward.width).init)(jax.random.key(seed + 1), *inputs)["params"]
-    return {"forward": network.initial_params(forward, semitones, seed), "backward": backward}
+    return {"forward": forward.initial_params(semitones, seed), "backward": backward}
 
 
 def look_back(settings: BilstmSettings, params: Params, live: Beliefs, hidden: Hidden, keys: jax.Array) -> Hindsight:
-    """The backward pass over what ``network.run`` gave for some frames."""
+    """The backward pass over what the forward network gave for some frames."""
     routes = network.neighbour_routes(keys, settings.forward.neighbour_offsets)
 
     @functools.partial(jax.checkpoint, prevent_cse=False)

@@ -7,9 +7,10 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from rtamt.errors import RtamtError, printable
 from rtamt.live.microphone import input_devices
@@ -19,9 +20,11 @@ from rtamt.notes import note_name
 from rtamt.offline.formats import FORMATS
 from rtamt.offline.plan import plan
 from rtamt.options import NoteOptions
+from rtamt.presets import Preset, load_preset
 
 DEMO_CLIP = Path(__file__).parent / "assets" / "demo.flac"
 _EXIT_S = 1.5
+_MONITOR_PORT = 8788
 
 
 class Parser(argparse.ArgumentParser):
@@ -53,26 +56,32 @@ def _note_range(text: str) -> tuple[int, int]:
     return lowest, highest
 
 
-def _add_note_options(parser: argparse.ArgumentParser, model: str, usual_tuning: str) -> None:
+def _add_note_options(parser: argparse.ArgumentParser, models: str, usual_tuning: str) -> None:
+    """Each is named as its field of ``NoteOptions``, and is None unless given."""
     add = parser.add_argument_group("notes").add_argument
-    usual = NoteOptions()
-    add(
-        "--model", default=model, metavar="NAME|PATH", help="a shipped model, or weights that you trained (%(default)s)"
-    )
-    add("--sensitivity", type=float, default=usual.sensitivity, metavar="0..1", help="higher hears more (%(default)s)")
-    add("--tuning", type=float, metavar="HZ", help=f"the piano's A4 ({usual_tuning})")
-    add("--range", type=_note_range, default=usual.note_range, metavar="LOW-HIGH", help="keys to report (A0-C8)")
-    add("--transpose", type=int, default=usual.transpose, metavar="N", help="semitones to add to each note")
-    add("--midi-channel", type=int, default=usual.midi_channel, metavar="1..16", help="(%(default)s)")
+    add("--model", metavar="NAME|PATH", help=f"{models}, or weights that you trained")
+    add("--sensitivity", type=float, metavar="0..1", help=f"higher hears more ({NoteOptions.sensitivity})")
+    add("--tuning", dest="tuning_hz", type=float, metavar="HZ", help=f"the piano's A4 ({usual_tuning})")
+    add("--range", dest="note_range", type=_note_range, metavar="LOW-HIGH", help="keys to report (A0-C8)")
+    add("--transpose", type=int, metavar="N", help="semitones to add to each note")
+    add("--midi-channel", type=int, metavar="1..16", help=f"({NoteOptions.midi_channel})")
+    add("--velocity-curve", type=float, metavar="-1..1", help="above 0, the same touch plays louder (0)")
 
 
-def _note_options(args: argparse.Namespace) -> NoteOptions:
-    tuning_hz = NoteOptions.tuning_hz if args.tuning is None else args.tuning
-    return NoteOptions(args.sensitivity, tuning_hz, args.range, args.transpose, args.midi_channel)
+def _given(args: argparse.Namespace, options: NoteOptions) -> dict[str, Any]:
+    return {name: value for name in vars(options) if (value := getattr(args, name)) is not None}
 
 
 def _add_run_options(parser: argparse.ArgumentParser, record_help: str) -> None:
-    _add_note_options(parser, "lstm", "440")
+    _add_note_options(parser, "lstm (the default), cnn", "440")
+    add = parser.add_argument_group("level").add_argument
+    add("--gain", dest="gain_db", type=float, metavar="DB", help="applied before the gate and the monitor's meter (0)")
+    add("--gate", dest="gate_db", type=float, metavar="DBFS", help="start no note while the input is under this (off)")
+    add = parser.add_argument_group("monitor").add_argument
+    add("--monitor", action="store_true", help="open a page that shows what is heard, and changes the settings")
+    add("--monitor-port", type=int, metavar="N", help=f"the same, on this port ({_MONITOR_PORT}; 0 is any free one)")
+    add("--no-browser", action="store_true", help="only print the page's address")
+    add("--preset", metavar="NAME", help="start from settings saved in the monitor; other options override them")
     output = parser.add_argument_group("output")
     port = output.add_mutually_exclusive_group()
     port.add_argument("--port", metavar="NAME", help="send to an existing MIDI port, not a new one named rtamt")
@@ -103,7 +112,7 @@ def _parser() -> Parser:
     files = commands.add_parser("transcribe", help="turn recordings into MIDI files, tables or pictures")
     files.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="audio or video files, or folders of them")
     files.add_argument("--channel", type=int, metavar="N", help="the one audio channel to hear, from 1 (a mix)")
-    _add_note_options(files, "bilstm", "estimated")
+    _add_note_options(files, "bilstm (the default), lstm, cnn", "estimated")
     add = files.add_argument_group("output").add_argument
     add("-o", "--output", metavar="FILE|DIR/", help="a .mid, .csv or .png, or a folder (beside each input)")
     add("--format", choices=FORMATS, help="for outputs that are not named (mid)")
@@ -117,13 +126,13 @@ def _parser() -> Parser:
 
 
 def _live(args: argparse.Namespace) -> None:
-    options = _note_options(args)
+    preset = Preset() if args.preset is None else load_preset(args.preset)
+    settings = Preset(args.model or preset.model, replace(preset.options, **_given(args, preset.options)))
     os.environ.setdefault("JAX_CPU_ENABLE_ASYNC_DISPATCH", "false")  # each hop's result is needed at once
     from rtamt.live.command import live
 
     live(
-        options,
-        model=args.model,
+        settings,
         file=args.input,
         device=args.device,
         channel=args.channel,
@@ -132,6 +141,8 @@ def _live(args: argparse.Namespace) -> None:
         midi_system=args.midi_system,
         record=args.record,
         list_notes=args.list_notes,
+        monitor_port=_MONITOR_PORT if args.monitor and args.monitor_port is None else args.monitor_port,
+        open_browser=not args.no_browser,
     )
 
 
@@ -141,15 +152,15 @@ def _demo(args: argparse.Namespace) -> None:
 
 
 def _transcribe(args: argparse.Namespace) -> None:
-    options = _note_options(args)
+    options = NoteOptions(**_given(args, NoteOptions()))
     jobs = plan(args.inputs, args.output, args.format, also_read=[args.truth] if args.truth else [])
     from rtamt.offline.command import run
 
     run(
         jobs,
         options,
-        estimate_tuning=args.tuning is None,
-        model_name=args.model,
+        estimate_tuning=args.tuning_hz is None,
+        model_name=args.model or "bilstm",
         channel=args.channel,
         tempo_bpm=args.tempo,
         truth_path=args.truth,

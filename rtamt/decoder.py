@@ -46,8 +46,7 @@ class NoteDecoder:
     """Follows the 88 keys. Every start is matched by one end, before that key starts again."""
 
     def __init__(self, settings: DecoderSettings, sensitivity: float = 0.5) -> None:
-        self._settings = settings
-        self._shift = threshold_shift(sensitivity)
+        self.settings, self.sensitivity = settings, sensitivity
         self._sounding = np.zeros(KEYS, bool)
         self._armed = np.ones(KEYS, bool)
         self._struck_s = np.full(KEYS, -np.inf)
@@ -55,20 +54,20 @@ class NoteDecoder:
         self._gain_db = 0.0
         self._notes_heard = 0
 
-    def step(self, beliefs: Beliefs, now_s: float) -> list[KeyEvent]:
-        """The events of the frame that ends at ``now_s``."""
-        settings = self._settings
+    def step(self, beliefs: Beliefs, now_s: float, gated: bool = False) -> list[KeyEvent]:
+        """The events of the frame that ends at ``now_s``. While ``gated``, notes end but none starts."""
+        settings = self.settings
         age_s = np.asarray(beliefs.age_s, float).clip(0, STRIKE_WINDOW_S)
         waited = np.minimum(age_s / settings.patience_s, 1)
         threshold = settings.early_threshold + (settings.late_threshold - settings.early_threshold) * waited
-        struck = np.asarray(beliefs.struck) - self._shift
+        struck = np.asarray(beliefs.struck) - threshold_shift(self.sensitivity)
         strike_s = now_s - age_s
         since_s = strike_s - self._struck_s
 
         self._armed |= struck < settings.rearm_threshold
         # In a fast repeat "struck" never falls, but the strike that it speaks of is a later one.
         is_new = since_s > np.where(self._armed, settings.min_repeat_s, STRIKE_WINDOW_S)
-        starts = (struck > threshold) & is_new
+        starts = (struck > threshold) & is_new & (not gated)
         faded = self._armed & (np.asarray(beliefs.sounding) < settings.release_threshold)
 
         ending = np.flatnonzero(self._sounding & (starts | faded))
@@ -91,4 +90,4 @@ class NoteDecoder:
     def _velocity(self, key: int, by_tone: float, loudness_db: float) -> int:
         self._notes_heard = min(self._notes_heard + 1, _GAIN_MEMORY_NOTES)
         self._gain_db += (loudness_db - DB_PER_VELOCITY * by_tone - self._gain_db) / self._notes_heard
-        return int(self._settings.blend.velocity(by_tone, loudness_db - self._gain_db, key))
+        return int(self.settings.blend.velocity(by_tone, loudness_db - self._gain_db, key))

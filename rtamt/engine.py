@@ -2,6 +2,9 @@
 
 import functools
 import os
+from collections import deque
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,24 +16,54 @@ from rtamt import features, network
 from rtamt.cqt import FilterBank, design_bank
 from rtamt.decoder import KeyEvent, NoteDecoder
 from rtamt.errors import RtamtError
-from rtamt.options import NoteOptions, require_range
-from rtamt.weights import LiveModel, Model, load_model
+from rtamt.options import OPEN_GATE_DB, LiveOptions, require_range
+from rtamt.weights import LiveModel, LiveNetwork, Model, load_model
 
 # JAX would otherwise take most of a GPU's memory, which the DAW beside us may need.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 _LOUDEST_SAMPLE = 100.0  # 40 dB over full scale; far below what would overflow the filters' power
+SETTLING_HOPS = 16  # a network hears these before it is believed
+_GATE_HOPS = 8  # a strike can start a note for this long
 
-State = tuple[features.FrontEndState, network.LstmState]
+State = tuple[features.FrontEndState, Any]
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _step(
-    settings: network.LstmSettings, params: network.Params, bank: FilterBank, state: State, hop: jax.Array
+    settings: LiveNetwork, params: network.Params, bank: FilterBank, state: State, hop: jax.Array
 ) -> tuple[State, jax.Array]:
     front_end, frame = features.extract(bank, state[0], hop[None, None])
-    lstm, (beliefs, _) = network.run(settings, params, state[1], frame, network.all_keys(1))
-    return (front_end, lstm), jnp.stack(beliefs)[:, 0, 0]
+    memory, output = settings.run(params, state[1], frame, network.all_keys(1))
+    return (front_end, memory), jnp.stack(output[0])[:, 0, 0]
+
+
+class _Setup(NamedTuple):
+    """All that ``configure`` settles, so that one assignment hands it to the thread that processes."""
+
+    options: LiveOptions
+    model: LiveModel
+    params: network.Params  # on the device
+    blank: Any  # the network's first state
+    bank: FilterBank
+
+    def step(self, state: State, hop: np.ndarray) -> tuple[State, jax.Array]:
+        return _step(self.model.network, self.params, self.bank, state, hop)
+
+
+def _live_model(model: str | os.PathLike[str] | Model) -> LiveModel:
+    model = model if isinstance(model, Model) else load_model(model)
+    if not isinstance(model, LiveModel):
+        raise RtamtError("a bilstm model listens to the future, so it cannot run live: use lstm or cnn")
+    return model
+
+
+def _compiled(options: LiveOptions, model: LiveModel, bank: FilterBank) -> _Setup:
+    setup = _Setup(options, model, jax.device_put(model.params), model.network.initial_state(network.all_keys(1)), bank)
+    silence = np.zeros(len(bank.drive), np.float32)
+    state, _ = setup.step((features.initial_state(bank, 1), setup.blank), silence)
+    jax.block_until_ready(setup.step(state, silence))
+    return setup
 
 
 def sanitise(samples: np.ndarray) -> np.ndarray:
@@ -43,12 +76,15 @@ class StreamingTranscriber:
 
     Args:
         sample_rate: in Hz, from 8,000 to 192,000. The audio is analysed at this rate, not resampled.
-        model: a shipped model's name, or the path of a weights file.
+        model: ``lstm``, ``cnn``, or the path of a weights file.
         sensitivity: from 0 to 1. Higher finds softer notes and finds them sooner, with more false ones.
         tuning_hz: the pitch of the piano's A4.
         note_range: the lowest and highest keys to report, as MIDI numbers before transposition.
         transpose: semitones added to each note. Notes that leave MIDI's range are dropped.
         midi_channel: from 1 to 16, as a DAW counts them.
+        velocity_curve: from -1 to 1. Above 0 the same touch gives a higher velocity.
+        gain_db: applied to the samples first. The network hardly needs it, but the gate comes after it.
+        gate_db: no note starts while the samples' peaks are under this level in dBFS. -90 is off.
 
     Raises:
         RtamtError: for a value out of range, or a model that cannot be read.
@@ -59,29 +95,64 @@ class StreamingTranscriber:
         sample_rate: float,
         model: str | os.PathLike[str] | Model = "lstm",
         *,
-        sensitivity: float = NoteOptions.sensitivity,
-        tuning_hz: float = NoteOptions.tuning_hz,
-        note_range: tuple[int, int] = NoteOptions.note_range,
-        transpose: int = NoteOptions.transpose,
-        midi_channel: int = NoteOptions.midi_channel,
+        sensitivity: float = LiveOptions.sensitivity,
+        tuning_hz: float = LiveOptions.tuning_hz,
+        note_range: tuple[int, int] = LiveOptions.note_range,
+        transpose: int = LiveOptions.transpose,
+        midi_channel: int = LiveOptions.midi_channel,
+        velocity_curve: float = LiveOptions.velocity_curve,
+        gain_db: float = LiveOptions.gain_db,
+        gate_db: float = LiveOptions.gate_db,
     ) -> None:
         require_range("the sample rate in Hz", sample_rate, 8000, 192000)
-        self._options = NoteOptions(sensitivity, tuning_hz, note_range, transpose, midi_channel)
-        model = model if isinstance(model, Model) else load_model(model)
-        if not isinstance(model, LiveModel):
-            raise RtamtError("a bilstm model listens to the future, so it cannot run live: use lstm")
+        options = LiveOptions(
+            sensitivity, tuning_hz, note_range, transpose, midi_channel, velocity_curve, gain_db, gate_db
+        )
+        model = _live_model(model)
         self.sample_rate = sample_rate
         self.hop_samples = model.front_end.hop_samples(sample_rate)
         self.backend = jax.default_backend()
 
         bank = design_bank(model.front_end, sample_rate, tuning_hz)
-        self._step = functools.partial(_step, model.network, jax.device_put(model.params), bank)
-        self._state = features.initial_state(bank, 1), network.initial_state(model.network, network.all_keys(1))
+        self._setup = self._wanted = _compiled(options, model, bank)
+        self._state: State = features.initial_state(bank, 1), self._setup.blank
+        for _hop in range(SETTLING_HOPS):  # the stream follows a silence
+            self._state, _ = self._setup.step(self._state, np.zeros(self.hop_samples, np.float32))
+        self._recent: deque[tuple[features.FrontEndState, np.ndarray]] = deque(maxlen=SETTLING_HOPS)
         self._decoder = NoteDecoder(model.decoder, sensitivity)
+        self._sent: set[int] = set()  # keys whose note-on has gone out
+        self._remapped_s = 0.0
         self._pending = np.zeros(0, np.float32)
         self._samples_done = 0
-        silence = np.zeros(self.hop_samples, np.float32)
-        jax.block_until_ready(self._step(self._step(self._state, silence)[0], silence))
+
+    @property
+    def options(self) -> LiveOptions:
+        """Those in force."""
+        return self._setup.options
+
+    @property
+    def model(self) -> LiveModel:
+        return self._setup.model
+
+    def configure(self, model: str | os.PathLike[str] | Model | None = None, **changes: Any) -> None:
+        """Change the model, or any keyword option of the constructor, from the next ``process`` on.
+
+        The slow part is done here, and another thread may go on processing meanwhile. A sounding note
+        that the change would put on another pitch or channel is ended; the others ring on.
+        """
+        setup = self._wanted
+        options = replace(setup.options, **changes)
+        if options.tuning_hz != setup.options.tuning_hz:
+            setup = setup._replace(bank=design_bank(setup.model.front_end, self.sample_rate, options.tuning_hz))
+        if model is not None and (model := _live_model(model)) is not setup.model:
+            if model.front_end != setup.model.front_end:
+                raise RtamtError("that model has another front end, so it cannot take over in mid-stream")
+            setup = _compiled(options, model, setup.bank)
+        self._wanted = setup._replace(options=options)
+
+    def spectrum_db(self) -> np.ndarray:
+        """The CQT of the last few hops, in dBFS: three bins a semitone, from a third of one under A0."""
+        return 10 * np.log10(4 * np.asarray(self._state[0].past_power)[0] + 1e-15)
 
     @property
     def time_s(self) -> float:
@@ -100,12 +171,14 @@ class StreamingTranscriber:
         audio = np.concatenate([self._pending, sanitise(samples)], dtype=np.float32)
         whole = len(audio) - len(audio) % self.hop_samples
         self._pending = audio[whole:].copy()
-        events = []
-        for hop in audio[:whole].reshape(-1, self.hop_samples):
-            self._state, beliefs = self._step(self._state, hop)
+        messages = [] if self._setup is self._wanted else self._adopt(self._wanted)
+        for hop in (audio[:whole] * self._setup.options.gain).reshape(-1, self.hop_samples):
+            self._recent.append((self._state[0], hop.copy()))
+            self._state, beliefs = self._setup.step(self._state, hop)
             self._samples_done += self.hop_samples
-            events += self._decoder.step(network.Beliefs(*np.asarray(beliefs)), self._samples_done / self.sample_rate)
-        return self._messages(events)
+            now_s = self._samples_done / self.sample_rate
+            messages += self._messages(self._decoder.step(network.Beliefs(*np.asarray(beliefs)), now_s, self._gated()))
+        return messages
 
     def skip(self, samples: int) -> None:
         """Move the clock over audio that was lost, so that later times stay true."""
@@ -115,12 +188,42 @@ class StreamingTranscriber:
         """The note-offs for whatever still sounds. The stream may go on afterwards."""
         return self._messages(self._decoder.release_all(self.time_s))
 
+    def _gated(self) -> bool:
+        gate_db = self._setup.options.gate_db
+        if gate_db <= OPEN_GATE_DB:
+            return False
+        return bool(np.ptp([hop for _, hop in self._recent][-_GATE_HOPS:]) / 2 < 10 ** (gate_db / 20))
+
+    def _adopt(self, setup: _Setup) -> list[mido.Message]:
+        old, new = self._setup.options, setup.options
+        if (old.transpose, old.midi_channel) != (new.transpose, new.midi_channel):
+            self._remapped_s, moved = self._samples_done / self.sample_rate, self._sent
+        else:
+            moved = {key for key in self._sent if new.note_for(key) is None}
+        endings = self._messages([KeyEvent(self._samples_done / self.sample_rate, key, 0) for key in sorted(moved)])
+        if setup.model is not self._setup.model:
+            state = (self._recent[0] if self._recent else self._state)[0], setup.blank
+            for _, hop in self._recent:
+                state, _ = setup.step(state, hop)
+            self._state = state
+        self._setup = setup
+        self._decoder.settings, self._decoder.sensitivity = setup.model.decoder, new.sensitivity
+        return endings
+
     def _messages(self, events: list[KeyEvent]) -> list[mido.Message]:
-        channel = self._options.midi_channel - 1
-        return [
-            mido.Message(
-                "note_on" if velocity else "note_off", channel=channel, note=note, velocity=velocity, time=time_s
+        options = self._setup.options
+        messages = []
+        for time_s, key, velocity in events:
+            if (note := options.note_for(key)) is None or not (velocity or key in self._sent):
+                continue
+            self._sent ^= {key}
+            messages.append(
+                mido.Message(
+                    "note_on" if velocity else "note_off",
+                    channel=options.midi_channel - 1,
+                    note=note,
+                    velocity=velocity and options.velocity_for(velocity),
+                    time=max(time_s, self._remapped_s),  # never before the end of the key that had this note
+                )
             )
-            for time_s, key, velocity in events
-            if (note := self._options.note_for(key)) is not None
-        ]
+        return messages

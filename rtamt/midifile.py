@@ -12,7 +12,8 @@ _TICKS_PER_BEAT = 960
 class TrackWriter:
     """Keeps its messages encoded, so that writing the third hour costs no more than the first minute."""
 
-    def __init__(self, tempo_bpm: float = 120) -> None:
+    def __init__(self, tempo_bpm: float = 120, start_s: float = 0.0) -> None:
+        self._start_s = start_s
         self._tempo = mido.bpm2tempo(tempo_bpm)
         self._track = bytearray([0, *mido.MetaMessage("set_tempo", tempo=self._tempo).bytes()])
         self._tick = 0
@@ -29,7 +30,7 @@ class TrackWriter:
     def _encode(self, messages: Iterable[mido.Message]) -> tuple[bytearray, int]:
         encoded, tick = bytearray(), self._tick
         for message in messages:
-            delta = max(0, mido.second2tick(message.time, _TICKS_PER_BEAT, self._tempo) - tick)
+            delta = max(0, mido.second2tick(message.time - self._start_s, _TICKS_PER_BEAT, self._tempo) - tick)
             encoded += bytes(encode_variable_int(delta) + message.bytes())
             tick += delta
         return encoded, tick

@@ -1,10 +1,13 @@
 """The musical options, and their limits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
+from typing import Any
 
 from rtamt.errors import RtamtError
 from rtamt.notes import HIGHEST_PITCH, LOWEST_PITCH
+
+OPEN_GATE_DB = -90.0
 
 
 def require_range(name: str, value: float, low: float, high: float, *, whole: bool = False) -> None:
@@ -21,6 +24,7 @@ class NoteOptions:
     note_range: tuple[int, int] = (LOWEST_PITCH, HIGHEST_PITCH)
     transpose: int = 0
     midi_channel: int = 1
+    velocity_curve: float = 0.0
 
     def __post_init__(self) -> None:
         lowest, highest = self.note_range
@@ -30,9 +34,44 @@ class NoteOptions:
         require_range("the range's highest note", highest, max(lowest, LOWEST_PITCH), 127, whole=True)
         require_range("transposition", self.transpose, -48, 48, whole=True)
         require_range("MIDI channel", self.midi_channel, 1, 16, whole=True)
+        require_range("the velocity curve", self.velocity_curve, -1, 1)
 
     def note_for(self, key: int) -> int | None:
         """The MIDI note that a key (from A0) sends, if it sends one."""
         pitch = key + LOWEST_PITCH
         note = pitch + self.transpose
         return note if self.note_range[0] <= pitch <= self.note_range[1] and 0 <= note <= 127 else None
+
+    def velocity_for(self, velocity: int) -> int:
+        return max(1, round(127 * (velocity / 127) ** 2.5**-self.velocity_curve))
+
+
+@dataclass(frozen=True)
+class LiveOptions(NoteOptions):
+    """Those, and what is done to a microphone's signal first."""
+
+    gain_db: float = 0.0
+    gate_db: float = OPEN_GATE_DB
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range("the gain in dB", self.gain_db, -24, 24)
+        require_range("the gate in dBFS", self.gate_db, OPEN_GATE_DB, 0)
+
+    @property
+    def gain(self) -> float:
+        return 10 ** (self.gain_db / 20)
+
+
+def changed(options: LiveOptions, changes: dict[str, Any]) -> LiveOptions:
+    """Apply values that came as JSON, and so may be anything."""
+    values = {}
+    for name, value in changes.items():
+        if name not in vars(options):
+            raise RtamtError(f"there is no setting '{name}'")
+        is_pair = name == "note_range"
+        numbers = value if is_pair and isinstance(value, list) else [value]
+        if len(numbers) != 1 + is_pair or any(type(number) not in (int, float) for number in numbers):
+            raise RtamtError(f"{name} must be {'two numbers' if is_pair else 'a number'}")
+        values[name] = tuple(value) if is_pair else value
+    return replace(options, **values)

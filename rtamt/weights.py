@@ -12,33 +12,40 @@ import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from rtamt import bilstm, network
+from rtamt import bilstm
 from rtamt.bilstm import BilstmSettings
+from rtamt.cnn import CnnSettings
 from rtamt.cqt import CqtSettings
 from rtamt.decoder import DecoderSettings
 from rtamt.errors import RtamtError
 from rtamt.file_decoder import FileDecoderSettings
 from rtamt.files import write_atomically
-from rtamt.network import LstmSettings, Params
+from rtamt.lstm import LstmSettings
+from rtamt.network import Params
 
 FORMAT_VERSION = 1
 _SETTINGS = ("front_end", "network", "decoder")
 _SHIPPED = Path(__file__).parent / "models"
+
+LiveNetwork = LstmSettings | CnnSettings
 
 
 @dataclass(frozen=True)
 class LiveModel:
     """Everything needed to turn a stream into notes. ``training`` says how it was made, and is never used."""
 
-    architecture: ClassVar[str] = "lstm"
     params: Params
     front_end: CqtSettings = field(default_factory=CqtSettings)
-    network: LstmSettings = field(default_factory=LstmSettings)
+    network: LiveNetwork = field(default_factory=LstmSettings)
     decoder: DecoderSettings = field(default_factory=DecoderSettings)
     training: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def architecture(self) -> str:
+        return "lstm" if isinstance(self.network, LstmSettings) else "cnn"
+
     def random_params(self, seed: int) -> Params:
-        return network.initial_params(self.network, self.front_end.semitones, seed)
+        return self.network.initial_params(self.front_end.semitones, seed)
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,13 @@ class FileModel:
 
 
 Model = LiveModel | FileModel
-ARCHITECTURES: dict[str, type[Model]] = {"lstm": LiveModel, "bilstm": FileModel}
+# Each with its usual settings, and no weights.
+ARCHITECTURES: dict[str, Model] = {
+    "lstm": LiveModel({}),
+    "cnn": LiveModel({}, network=CnnSettings()),
+    "bilstm": FileModel({}),
+}
+LIVE_MODELS = tuple(name for name, model in ARCHITECTURES.items() if isinstance(model, LiveModel))
 
 
 def _settings_like(default: Any, stored: dict[str, Any]) -> Any:
@@ -82,17 +95,17 @@ def save_model(model: Model, path: Path) -> None:
 
 def load_model(name: str | os.PathLike[str]) -> Model:
     """A shipped model by its name, or a weights file by its path."""
-    shipped = {path.stem: path for path in _SHIPPED.glob("*.npz")}
+    shipped = {name: _SHIPPED / f"{name}.npz" for name in ARCHITECTURES}
     path = shipped.get(str(name), Path(name))
     if not path.is_file():
-        raise RtamtError(f"no model '{name}': give {' or '.join(sorted(shipped))}, or the path of a weights file")
+        raise RtamtError(f"no model '{name}': give {', '.join(sorted(shipped))}, or the path of a weights file")
     try:
         with np.load(path, allow_pickle=False) as archive:
             arrays = dict(archive)
         header = json.loads(str(arrays.pop("header")))
         if header["version"] > FORMAT_VERSION or header["architecture"] not in ARCHITECTURES:
             raise RtamtError(f"{path} was written by a newer rtamt: upgrade to use it")
-        blank = ARCHITECTURES[header["architecture"]]({})
+        blank = ARCHITECTURES[header["architecture"]]
         settings = {name: _settings_like(getattr(blank, name), header[name]) for name in _SETTINGS}
         model = replace(blank, params=unflatten_dict(arrays, sep="/"), training=header["training"], **settings)
         expected = jax.eval_shape(lambda: model.random_params(0))

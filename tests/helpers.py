@@ -12,7 +12,7 @@ from train.fluidsynth import synthesise
 from train.sounds import read_mono
 
 ROOT = Path(__file__).parent.parent
-# The shipped weights never trained on either of these pianos.
+# The shipped weights know the first of these pianos, so tests on it check the plumbing and not the accuracy.
 SOUNDFONT = Path("/usr/share/sounds/sf2/FluidR3_GM.sf2")
 SMALL_SOUNDFONT = Path("/usr/share/sounds/sf2/TimGM6mb.sf2")
 CHORD = (48, 64, 67)

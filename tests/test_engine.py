@@ -1,4 +1,4 @@
-"""The streaming engine, with the shipped weights."""
+"""The streaming engine, with the shipped weights of both live models."""
 
 import numpy as np
 import pytest
@@ -8,6 +8,7 @@ from bench.streaming import stream
 from rtamt import network
 from rtamt.cqt import design_bank
 from rtamt.decoder import NoteDecoder
+from rtamt.engine import SETTLING_HOPS
 from rtamt.metrics import live_score, match_live
 from rtamt.notes import from_messages, note_array
 from rtamt.weights import load_model
@@ -26,6 +27,14 @@ def transcribe(audio, rate=16000, **options):
 
 def live_notes(audio, rate=16000, **options):
     return from_messages(stream(rtamt.StreamingTranscriber(rate, **options), audio)).notes
+
+
+@pytest.fixture(params=["lstm", "cnn"], autouse=True)
+def model(request, monkeypatch):
+    """Every test here runs on each live model."""
+    weights = load_model(request.param)
+    monkeypatch.setattr("rtamt.engine.load_model", lambda name: weights if name == "lstm" else load_model(name))
+    return weights
 
 
 @pytest.mark.parametrize("rate", [8000, 16000, 22050, 44100, 48000, 96000])
@@ -65,17 +74,16 @@ def test_what_has_come_out_never_depends_on_later_audio(cut_s):
     assert all(message.time <= out_s for out_s, message in first)
 
 
-def test_training_and_streaming_compute_the_same_function(monkeypatch):
+def test_training_and_streaming_compute_the_same_function(model, monkeypatch):
     streamed = []
-    monkeypatch.setattr(NoteDecoder, "step", lambda _, beliefs, _now_s: streamed.append(beliefs) or [])
+    monkeypatch.setattr(NoteDecoder, "step", lambda _, beliefs, *_rest: streamed.append(beliefs) or [])
     monkeypatch.setattr("train.objective.WARM_UP_FRAMES", 0)
     clips = demo_audio()[: 2 * 32000].reshape(2, -1)
     rtamt.StreamingTranscriber(16000).process(clips[1])
-    model = load_model("lstm")
-    hops = clips.reshape(2, -1, 160).transpose(1, 0, 2)
+    hops = np.pad(clips, ((0, 0), (160 * SETTLING_HOPS, 0))).reshape(2, -1, 160).transpose(1, 0, 2)
     trained = predict(model.network, model.params, design_bank(model.front_end, 16000), hops, network.all_keys(2))
     assert len(streamed) == 200
-    np.testing.assert_allclose(np.stack(trained, axis=1)[:, :, 1], streamed, atol=0.02)
+    np.testing.assert_allclose(np.stack(trained, axis=1)[SETTLING_HOPS:, :, 1], streamed, atol=0.02)
 
 
 def test_all_88_keys():
@@ -191,6 +199,9 @@ def test_flush_ends_what_sounds_and_skip_moves_the_clock():
         {"note_range": (70, 60)},
         {"transpose": 0.5},
         {"midi_channel": 0},
+        {"velocity_curve": 2},
+        {"gain_db": 99},
+        {"gate_db": 1},
     ],
 )
 def test_bad_options_are_refused(options):

@@ -8,7 +8,7 @@ import pytest
 from rtamt import RtamtError, StreamingTranscriber
 from rtamt.cqt import CqtSettings
 from rtamt.decoder import DecoderSettings
-from rtamt.network import LstmSettings, initial_params
+from rtamt.lstm import LstmSettings
 from rtamt.weights import LiveModel, load_model, save_model
 from tests.helpers import ROOT
 
@@ -25,7 +25,7 @@ def test_shipped_weights_are_small_and_hold_no_pickle():
 def test_a_file_carries_its_own_settings(tmp_path):
     shape = LstmSettings(partial_offsets=(-12, 0, 12), input_width=8, width=8, key_units=4)
     front_end = CqtSettings(hop_s=0.02, semitones=91)
-    model = LiveModel(initial_params(shape, 91, 0), front_end, shape, DecoderSettings(early_threshold=3), {"seed": 0})
+    model = LiveModel(shape.initial_params(91, 0), front_end, shape, DecoderSettings(early_threshold=3), {"seed": 0})
     save_model(model, tmp_path / "tiny")
     loaded = load_model(tmp_path / "tiny")
     assert (loaded.front_end, loaded.network, loaded.decoder) == (front_end, shape, model.decoder)

@@ -14,7 +14,9 @@ import numpy as np
 
 from rtamt.bilstm import BilstmSettings
 from rtamt.cli import Parser, exit_code
+from rtamt.cnn import CnnSettings
 from rtamt.errors import RtamtError, printable
+from rtamt.lstm import LstmSettings
 from rtamt.options import require_range
 from rtamt.weights import ARCHITECTURES, FileModel, LiveModel, Model, load_model
 from train.clip import Clip, ClipSource, pick, with_edges
@@ -37,7 +39,7 @@ def _parser() -> Parser:
     add("--hold-out", nargs="+", action="extend", default=[], metavar="PATTERN", help="names kept for validation")
     add = parser.add_argument_group("recipe").add_argument
     add("--model", choices=ARCHITECTURES, help="the network to train (lstm, or that of --init)")
-    add("--init", metavar="MODEL", help="start from a shipped model or a weights file; a bilstm can start from an lstm")
+    add("--init", metavar="MODEL", help="start from a shipped model or a weights file; any can start from an lstm")
     add("--steps", type=int, default=3000, help="the length of the schedule (%(default)s)")
     add("--learning-rate", type=float, metavar="RATE", help="(0.01; with --init, 0.002)")
     add("--clips", type=int, default=4, help="in a batch (%(default)s)")
@@ -98,13 +100,18 @@ def _prepare_cpu(clips: int) -> None:
 
 
 def _first_model(architecture: str | None, init: str | None, seed: int) -> Model:
-    start = load_model(init) if init else ARCHITECTURES[architecture or "lstm"]({})
+    start = load_model(init) if init else ARCHITECTURES[architecture or "lstm"]
     if not init:
         return replace(start, params=start.random_params(seed))
     if architecture in (None, start.architecture):
         return start
-    if not isinstance(start, LiveModel):
-        raise RtamtError(f"an {architecture} cannot start from {init}, which is a {start.architecture}")
+    if not isinstance(start.network, LstmSettings):
+        raise RtamtError(f"--model {architecture} cannot start from {init}, which is a {start.architecture}")
+    if architecture == "cnn":
+        shape = CnnSettings(start.network.partial_offsets, input_width=start.network.input_width)
+        cnn = LiveModel({}, start.front_end, shape)
+        harmonic_layer = {name: start.params[name] for name in ("partials", "register")}
+        return replace(cnn, params=cnn.random_params(seed) | harmonic_layer)
     model = FileModel({}, start.front_end, BilstmSettings(forward=start.network))
     return replace(model, params={**model.random_params(seed), "forward": start.params})
 
@@ -134,7 +141,7 @@ def _train(args: argparse.Namespace) -> None:
         if trainer.step:
             print(f"Resuming at step {trainer.step}.")
         trainer.run(
-            source if isinstance(model, LiveModel) else with_edges(source),
+            with_edges(source),
             draw_clips(held_out, args.validation_clips),
             budget_s=60 * args.minutes,
             checkpoint_s=args.checkpoint_seconds,

@@ -92,6 +92,14 @@ def household(rng: np.random.Generator, noises: Sequence[np.ndarray], samples: i
     return np.interp(start + speed * np.arange(samples), np.arange(len(noise)), noise, 0, 0).astype(np.float32)
 
 
+def narrow(rng: np.random.Generator, audio: np.ndarray) -> np.ndarray:
+    """Now and then, leave nothing above some frequency, as a headset's sample rate or a poor codec does."""
+    if rng.random() > 0.06:
+        return audio
+    edge_hz = pick(rng, [3800, 5200]) * rng.uniform(0.9, 1.1)
+    return signal.sosfilt(signal.ellip(10, 0.2, 90, edge_hz, fs=SAMPLE_RATE, output="sos"), audio).astype(np.float32)
+
+
 def overload(rng: np.random.Generator, audio: np.ndarray) -> np.ndarray:
     """Now and then, clip the peaks by up to 9 dB."""
     if rng.random() > 0.08:

@@ -25,13 +25,14 @@ ClipSource = Callable[[np.random.Generator, float], Clip]
 
 
 def with_edges(source: ClipSource) -> ClipSource:
-    """Now and then start or stop a clip in mid-note, as files do. The cut itself is no strike."""
+    """Now and then start or stop a clip in mid-note, as files and streams do. The cut itself is no strike."""
 
     def draw(rng: np.random.Generator, length_s: float) -> Clip:
         clip = source(rng, length_s)
         chance, cut_s = rng.random(), rng.uniform(0.3, 0.8) * length_s
         notes, audio = clip.truth.notes.copy(), clip.audio.copy()
-        if chance < 0.05:
+        starts = chance < (0.05 if len(notes) else 0.4)
+        if starts:
             if len(notes) and chance < 0.02:  # right on a strike
                 cut_s = max(0, notes["onset_s"][np.abs(notes["onset_s"] - cut_s).argmin()] + rng.uniform(-0.005, 0.005))
             audio[: round(cut_s * SAMPLE_RATE)] = 0
@@ -42,7 +43,7 @@ def with_edges(source: ClipSource) -> ClipSource:
             notes["offset_s"] = np.minimum(notes["offset_s"], cut_s)
         else:
             return clip
-        pedal_s = clip.truth.pedal_s if chance < 0.05 else np.minimum(clip.truth.pedal_s, cut_s)
+        pedal_s = clip.truth.pedal_s if starts else np.minimum(clip.truth.pedal_s, cut_s)
         return Clip(audio, Performance(notes[kept], pedal_s), clip.loudness_db[kept], pedal_known=False)
 
     return draw

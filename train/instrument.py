@@ -14,6 +14,7 @@ from train.clip import SAMPLE_RATE, log_uniform, pick, rms
 from train.pianos import OVERSAMPLING, Piano
 
 _FIRST_UNDAMPED_PITCH = 90
+_PEAK_Q = 4
 
 
 class _Layer(NamedTuple):
@@ -37,19 +38,25 @@ def _add_voice(
     decay: float,
     release: float,
     damping: float,
+    peak_angle: float,
+    peak_gain: float,
 ) -> None:
-    """Mix one retuned, low-passed and damped note into ``out``. Times and rates are in samples."""
+    """Mix one retuned, filtered and damped note into ``out``. Times and rates are in samples."""
     first = max(0, int(np.ceil(onset)))
     last = min(len(out), int(onset + (len(sound) - 2) / speed), int(release + 10 / damping))
     envelope = gain * np.exp(-decay * (first - onset) - damping * max(0.0, first - release))
     held, damped = np.exp(-decay), np.exp(-decay - damping)
-    smooth = 0.0
+    width = np.sin(peak_angle) / (2 * _PEAK_Q)
+    feed, turn, fade = width / (1 + width), 2 * np.cos(peak_angle) / (1 + width), (1 - width) / (1 + width)
+    smooth = ring = last_ring = 0.0
     for n in range(first, last):
         position = (n - onset) * speed
         index = int(position)
         value = sound[index] + (position - index) * (np.float64(sound[index + 1]) - sound[index])
         smooth = dullness * smooth + (1 - dullness) * value
-        out[n] += envelope * smooth
+        new_ring = feed * smooth + turn * ring - fade * last_ring
+        out[n] += envelope * (smooth + (peak_gain - 1) * (new_ring - last_ring))
+        ring, last_ring = new_ring, ring
         envelope *= damped if n > release else held
 
 
@@ -98,6 +105,9 @@ def play(
     decay_per_s = rng.uniform(-0.25, 0.7) + rng.normal(0, 0.15, 128)
     damping_s = log_uniform(rng, 0.02, 0.11) * 2 ** ((60 - pitches) / 36 + rng.normal(0, 0.3, 128))
     damper_lag_s = rng.uniform(-0.01, 0.03)
+    # A soundboard lifts or sinks a partial here and there, which must not be taken for another note.
+    peak_hz = 440 * 2 ** ((pitches - 69) / 12) * rng.choice([1, 1, 2, 2, 2, 3, 3, 4, 5, 6, 8, 12], 128)
+    peak_gain = 10 ** (rng.normal(0, pick(rng, [0, 0, 3, 7]), 128).clip(-12, 12) / 20)
 
     out = np.zeros(samples, np.float32)
     for index, (onset_s, offset_s, pitch, velocity) in enumerate(notes.tolist()):
@@ -126,6 +136,8 @@ def play(
                 decay_per_s[pitch] / SAMPLE_RATE,
                 release_s * SAMPLE_RATE,
                 1 / (fade_s * SAMPLE_RATE),
+                2 * np.pi * min(peak_hz[pitch] / SAMPLE_RATE, 0.45),
+                peak_gain[pitch],
             )
     return out + _sympathy(rng, out, performance, tuning_cents), loudness_db
 
@@ -169,5 +181,5 @@ def action_noise(
             onset = time_s * SAMPLE_RATE
             gain = 10 ** ((level_db + rng.normal(0, 4)) / 20)
             speed = log_uniform(rng, 0.7, 1.4)
-            _add_voice(out, pick(rng, knocks), onset, speed, gain, dullness, 0.0, onset + 1600, 1 / 800)
+            _add_voice(out, pick(rng, knocks), onset, speed, gain, dullness, 0.0, onset + 1600, 1 / 800, 1.0, 1.0)
     return out

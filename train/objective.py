@@ -6,10 +6,11 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from rtamt import bilstm, features, network
+from rtamt import bilstm, features
 from rtamt.bilstm import BilstmSettings, Hindsight
 from rtamt.cqt import FilterBank
-from rtamt.network import STRIKE_WINDOW_S, Beliefs, LstmSettings, Params
+from rtamt.network import STRIKE_WINDOW_S, Beliefs, Params
+from rtamt.weights import LiveNetwork
 from train.batches import WARM_UP_FRAMES, Batch, Targets
 
 _SETTLING_FRAMES = 8  # the network starts in mid-music, and cannot know what came just before
@@ -18,16 +19,15 @@ _KEYS_PER_LOSS = 32  # losses are sums over keys, so that silent keys do not dil
 
 
 def predict(
-    settings: LstmSettings | BilstmSettings, params: Params, bank: FilterBank, hops: jax.Array, keys: jax.Array
+    settings: LiveNetwork | BilstmSettings, params: Params, bank: FilterBank, hops: jax.Array, keys: jax.Array
 ) -> Any:
     """The network's output (frames, clips, keys) for whole clips, less their warm-up."""
     _, frames = features.extract(bank, features.initial_state(bank, len(keys)), hops)
     frames = jax.tree.map(lambda array: array[WARM_UP_FRAMES:], frames)
-    if isinstance(settings, LstmSettings):
-        return network.run(settings, params, network.initial_state(settings, keys), frames, keys)[1][0]
-    _, seen = network.run(
-        settings.forward, params["forward"], network.initial_state(settings.forward, keys), frames, keys
-    )
+    if not isinstance(settings, BilstmSettings):
+        state: Any = settings.initial_state(keys)
+        return settings.run(params, state, frames, keys)[1][0]
+    _, seen = settings.forward.run(params["forward"], settings.forward.initial_state(keys), frames, keys)
     return seen[0], bilstm.look_back(settings, params, *seen, keys)
 
 
@@ -63,9 +63,9 @@ def _file_losses(live: Beliefs, hindsight: Hindsight, targets: Targets) -> jax.A
     )
 
 
-def loss(params: Params, settings: LstmSettings | BilstmSettings, bank: FilterBank, batch: Batch) -> jax.Array:
+def loss(params: Params, settings: LiveNetwork | BilstmSettings, bank: FilterBank, batch: Batch) -> jax.Array:
     output = predict(settings, params, bank, jnp.asarray(batch.hops), jnp.asarray(batch.keys))
-    if isinstance(settings, LstmSettings):
+    if not isinstance(settings, BilstmSettings):
         losses = _frame_losses(output, batch.targets)[_SETTLING_FRAMES:]
     else:
         losses = _file_losses(output[0], output[1], batch.targets)[_SETTLING_FRAMES:-_SETTLING_FRAMES]

@@ -47,7 +47,7 @@ class Studio:
             audio += acoustics.hum(rng, samples) * (below(15, 50) if has_piano else below(0, 40))
         gain = below(12, 66)
         loudness_db += 20 * np.log10(gain / piano_rms) - 7  # near the level of its strongest CQT bin
-        return Clip(acoustics.overload(rng, audio * gain), performance, loudness_db)
+        return Clip(acoustics.narrow(rng, acoustics.overload(rng, audio * gain)), performance, loudness_db)
 
     def _score(self, rng: np.random.Generator, length_s: float) -> Performance:
         chance = rng.random()

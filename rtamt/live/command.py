@@ -2,9 +2,12 @@
 
 import gc
 import sys
+import threading
+import webbrowser
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rtamt.engine import StreamingTranscriber
 from rtamt.errors import printable
@@ -16,7 +19,12 @@ from rtamt.live.ports import NoMidiError, Port, open_port
 from rtamt.live.sources import FileSource
 from rtamt.live.take import Take
 from rtamt.live.worker import Worker
-from rtamt.options import NoteOptions
+from rtamt.presets import Preset
+
+if TYPE_CHECKING:
+    from rtamt.monitor.server import Monitor
+
+_BROWSER_S = 10
 
 
 def _say(text: str) -> None:
@@ -34,10 +42,28 @@ def _port(wanted: str | None, system: str | None, *, required: bool) -> Port | N
         return None
 
 
+def _monitor(port: int, worker: Worker, model: str) -> "Monitor":
+    from rtamt.monitor.desk import Desk  # the web server is slow to import
+    from rtamt.monitor.server import Monitor, listen
+
+    return Monitor(listen(port), Desk(worker, model))
+
+
+def _show(monitor: "Monitor", *, wait: bool) -> None:
+    """Open the page. A file can ``wait`` for it, so that its first notes are seen."""
+
+    def open_page() -> None:
+        if not webbrowser.open(monitor.url):
+            monitor.visited.set()
+
+    threading.Thread(target=open_page, name="browser", daemon=True).start()
+    if wait:
+        monitor.visited.wait(_BROWSER_S)
+
+
 def live(
-    options: NoteOptions,
+    settings: Preset,
     *,
-    model: str,
     file: Path | None,
     device: str | None,
     channel: int | None,
@@ -46,23 +72,31 @@ def live(
     midi_system: str | None,
     record: Path | None,
     list_notes: bool,
+    monitor_port: int | None,
+    open_browser: bool,
 ) -> None:
     source = FileSource(file, channel) if file else Microphone(device, channel)
-    engine = StreamingTranscriber(source.sample_rate, model, **asdict(options))
+    engine = StreamingTranscriber(source.sample_rate, settings.model, **asdict(settings.options))
     port = _port(port_name, midi_system, required=not file or port_name is not None) if use_port else None
+    worker = Worker(source, engine, Outlet(port, None), channel)
+    monitor = None if monitor_port is None else _monitor(monitor_port, worker, settings.model)
     gc.freeze()  # or each full collection would walk all of JAX while notes wait
     sys.setswitchinterval(0.001)  # the longest that the callback waits for the interpreter
 
-    take = Take(record) if record else None
-    worker = Worker(source, engine, Outlet(port, take), channel)
+    worker.outlet.take = take = Take(record) if record else None
     display = Display(worker, list_notes=list_notes)
+    try:
+        if monitor:
+            monitor.start()
+            _say(f"The monitor is at {monitor.url}")
+            if open_browser:
+                _show(monitor, wait=file is not None)
+        source.start()
+    except BaseException:
+        if take:
+            take.path.unlink()
+        raise
     with session.stop_on_signals(worker):
-        try:
-            source.start()
-        except BaseException:
-            if take:
-                take.path.unlink()
-            raise
         where = engine.backend.upper() + (f", sending to {port.description}" if port else "")
         _say(f"Listening to {source.name} at {source.sample_rate} Hz on the {where}. Ctrl-C stops.")
         display.start()
@@ -71,6 +105,12 @@ def live(
         finally:
             display.close()
             _say(f"Heard {worker.outlet.notes} notes in {engine.time_s:.1f} s, with {worker.dropouts} dropouts.")
-            if take and take.saved:
-                _say(f"Saved the take to {take.path}")
+            takes = [take] if take else []
+            if monitor:
+                monitor.close()
+                monitor.desk.keeper.stop()
+                takes += monitor.desk.keeper.takes
+            for each in takes:
+                if each.saved:
+                    _say(f"Saved the take to {each.path}")
             session.close_devices(worker)

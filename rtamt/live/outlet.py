@@ -2,11 +2,17 @@
 
 import threading
 from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack
 
 import mido
 
 from rtamt.live.ports import Port
 from rtamt.live.take import Take
+
+_ALL_NOTES_OFF = 123
+
+Voice = tuple[int, int]  # channel and note
 
 
 class Outlet:
@@ -17,17 +23,21 @@ class Outlet:
 
     def __init__(self, port: Port | None, take: Take | None) -> None:
         self.port, self.take = port, take
+        self.branch: Outlet | None = None  # for a take begun in mid-run; it is saved and finished with this one
+        self.tap: Callable[[mido.Message], object] = lambda _message: None
         self.notes = 0
+        self.muted = False
         self.unshown: deque[mido.Message] = deque(maxlen=1000)
-        self._lock = threading.Lock()
-        self._sounding: dict[int, mido.Message] = {}
-        self._on_port: set[int] = set()
+        self._lock = threading.RLock()
+        self._disk = threading.Lock()  # apart, so that no note waits for a file
+        self._sounding: dict[Voice, mido.Message] = {}
+        self._on_port: set[Voice] = set()
         self._unsaved: list[mido.Message] = []
         self._closed = False
 
     def sounding(self) -> list[int]:
         with self._lock:
-            return sorted(self._sounding)
+            return sorted(note for _, note in self._sounding)
 
     def emit(self, messages: list[mido.Message], *, stale: bool = False) -> None:
         """``stale`` note-ons go to the take alone: on a synth they would land in a heap, long after the keys."""
@@ -35,45 +45,75 @@ class Outlet:
             if self._closed:
                 return
             for message in messages:
+                voice = message.channel, message.note
+                starts = message.type == "note_on"
+                if not (starts or voice in self._sounding):  # it began before this take, or a panic ended it
+                    continue
                 if self.take:
                     self._unsaved.append(message)
-                if message.type == "note_on":
+                if starts:
                     self.notes += 1
-                    self._sounding[message.note] = message
+                    self._sounding[voice] = message
                     self.unshown.append(message)
-                    if self.port and not stale:
-                        self._on_port.add(message.note)
+                    if self.port and not (stale or self.muted):
+                        self._on_port.add(voice)
                         self.port.send(message)
                 else:
-                    if self.port and message.note in self._on_port:
+                    if self.port and voice in self._on_port:
                         self.port.send(message)
-                        self._on_port.remove(message.note)
-                    del self._sounding[message.note]
+                        self._on_port.remove(voice)
+                    del self._sounding[voice]
+                self.tap(message)
+            if branch := self.branch:
+                branch.emit(messages)
+
+    def mute(self, muted: bool) -> None:
+        """While muted the port is silent, and takes go on."""
+        with self._lock:
+            self.muted = muted
+            if muted:
+                self._clear_port(0)
+
+    def panic(self, now_s: float) -> None:
+        """End every note, then tell each channel to end any others."""
+        with self._lock:
+            self.emit(self._endings(now_s))
+            if self.port and not self._closed:
+                for channel in range(16):
+                    self.port.send(mido.Message("control_change", channel=channel, control=_ALL_NOTES_OFF))
 
     def save(self, now_s: float) -> None:
-        """Bring the take on disk up to ``now_s``."""
-        with self._lock:
-            new, self._unsaved = self._unsaved, []
-            endings = self._endings(now_s)
-        if self.take and (new or endings or not self.take.saved):
-            self.take.save(new, endings)
+        """Bring the takes on disk up to ``now_s``."""
+        with ExitStack() as also, self._disk:
+            if branch := self.branch:
+                also.callback(branch.save, now_s)
+            with self._lock:
+                new, self._unsaved = self._unsaved, []
+                endings = self._endings(now_s)
+            if self.take and (new or endings or not self.take.saved):
+                self.take.save(new, endings)
 
     def finish(self, now_s: float) -> None:
-        """End every note, in the take and on the port, even if one of the two fails."""
-        with self._lock:
-            self._closed = True
-            endings = self._endings(now_s)
-            self._sounding.clear()
-        try:
+        """End every note, in the takes and on the port, even if one of them fails."""
+        with ExitStack() as also, self._disk:
+            with self._lock:
+                self._closed = True
+                last, self._unsaved = self._unsaved + self._endings(now_s), []
+                self._sounding.clear()
+            also.callback(self._clear_port, now_s)
+            if branch := self.branch:
+                also.callback(branch.finish, now_s)
             if self.take:
                 try:
-                    self.take.save(self._unsaved + endings, [])
+                    self.take.save(last, [])
                 except OSError:
                     self.take.rescue()
-        finally:
-            for message in endings:
-                if self.port and message.note in self._on_port:
-                    self.port.send(message)
+
+    def _clear_port(self, now_s: float) -> None:
+        with self._lock:
+            while self.port and self._on_port:
+                channel, note = self._on_port.pop()
+                self.port.send(mido.Message("note_off", channel=channel, note=note, velocity=0, time=now_s))
 
     def _endings(self, now_s: float) -> list[mido.Message]:
         return [

@@ -22,10 +22,11 @@ def unused_name(path: Path) -> Path:
 class Take:
     """Claims a new file at once, and never one that exists."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, start_s: float = 0.0) -> None:
         self.path = path
+        self.start_s = start_s  # the time in the stream at which the file begins
         self.saved = True  # whether the file holds all that it was given
-        self._track = TrackWriter()
+        self._track = TrackWriter(start_s=start_s)
         self._recent: list[mido.Message] = []
         try:
             with path.open("xb") as file:

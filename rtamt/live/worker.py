@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 
 import numpy as np
 
@@ -19,7 +20,7 @@ _METER_HOPS = 30
 
 
 class Worker(threading.Thread):
-    """Its public attributes are for the terminal, which reads them from another thread."""
+    """Its public attributes are for the terminal and the monitor, which read them from other threads."""
 
     def __init__(self, source: Source, engine: StreamingTranscriber, outlet: Outlet, channel: int | None) -> None:
         super().__init__(name="worker", daemon=True)
@@ -31,6 +32,7 @@ class Worker(threading.Thread):
         self.peaks: deque[float] = deque([0.0], maxlen=_METER_HOPS)
         self.compute_s: deque[float] = deque([0.0], maxlen=_METER_HOPS)
         self.dropouts = 0
+        self.after_hop: Callable[[], object] = lambda: None
         self._position = 0
         self._behind_since: float | None = None
         self._worst_backlog_s = 0.0
@@ -66,6 +68,7 @@ class Worker(threading.Thread):
         self.outlet.emit(self.engine.process(audio), stale=backlog_s > _STALE_S)
         self.compute_s.append(time.perf_counter() - started)
         self._meter(audio)
+        self.after_hop()
 
     def _cannot_catch_up(self, backlog_s: float, now: float) -> bool:
         if backlog_s > _BEHIND_S:

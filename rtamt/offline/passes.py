@@ -35,7 +35,7 @@ def _chunk(
     """Forwards over new hops, then backwards over them and the frames left ``unsettled`` by the last chunk."""
     keys = network.all_keys(1)
     front_end, frames = features.extract(bank, state[0], hops[:, None])
-    lstm, seen = network.run(settings.forward, params["forward"], state[1], frames, keys)
+    lstm, seen = settings.forward.run(params["forward"], state[1], frames, keys)
     if unsettled is not None:
         seen = jax.tree.map(lambda old, new: jnp.concatenate([old, new]), unsettled, seen)
     hindsight = bilstm.look_back(settings, params, *seen, keys)
@@ -54,7 +54,7 @@ def hindsights(model: FileModel, audio: Iterator[np.ndarray], tuning_hz: float) 
     bank = design_bank(model.front_end, SAMPLE_RATE, tuning_hz)
     hop = len(bank.drive)
     run = functools.partial(_chunk, model.network, jax.device_put(model.params), bank)
-    state = features.initial_state(bank, 1), network.initial_state(model.network.forward, network.all_keys(1))
+    state = features.initial_state(bank, 1), model.network.forward.initial_state(network.all_keys(1))
     shapes = jax.eval_shape(run, state, None, np.zeros((CHUNK_FRAMES, hop), np.float32))[1]
     unsettled = jax.tree.map(lambda shape: jnp.zeros(shape.shape), shapes)
     lead, tail = (np.zeros(frames * hop, np.float32) for frames in (_LEAD_FRAMES, _LOOK_AHEAD_FRAMES + _LEAD_FRAMES))

@@ -71,6 +71,7 @@ def transcribe(
     note_range: tuple[int, int] = NoteOptions.note_range,
     transpose: int = NoteOptions.transpose,
     midi_channel: int = NoteOptions.midi_channel,
+    velocity_curve: float = NoteOptions.velocity_curve,
     channel: int | None = None,
     progress: passes.Progress = lambda _share: None,
 ) -> Transcription:
@@ -84,7 +85,8 @@ def transcribe(
     Raises:
         RtamtError: for a value out of range, or a file or model that cannot be read.
     """
-    options = NoteOptions(sensitivity, 440 if tuning_hz is None else tuning_hz, note_range, transpose, midi_channel)
+    given_hz = NoteOptions.tuning_hz if tuning_hz is None else tuning_hz
+    options = NoteOptions(sensitivity, given_hz, note_range, transpose, midi_channel, velocity_curve)
     model = model if isinstance(model, Model) else load_model(model)
     recording = Recording(Path(path), channel)
     if tuning_hz is None:
@@ -94,7 +96,7 @@ def transcribe(
     else:
         heard = passes.as_if_live(model, recording, sensitivity, options.tuning_hz, progress)
     notes = note_array(
-        (onset_s, offset_s, note, velocity)
+        (onset_s, offset_s, note, options.velocity_for(velocity))
         for onset_s, offset_s, pitch, velocity in heard.notes.tolist()
         if (note := options.note_for(pitch - LOWEST_PITCH)) is not None
     )

@@ -1,0 +1,82 @@
+"""The 7-frame CNN: two convolutions in time, of three taps each, with the keys conferring between them.
+
+The first spans 3 frames, and the second takes every other one of 5, so together they see the 7 newest.
+Nothing is fed back. The state only keeps the columns that earlier hops computed, so a hop computes one.
+"""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from rtamt import network
+from rtamt.features import Features
+from rtamt.network import Beliefs, Params
+
+WINDOW_FRAMES = 7
+
+
+class Columns(NamedTuple):
+    """The inputs of each convolution, newest first. Each is (clips, keys, column_width)."""
+
+    first: tuple[jax.Array, ...]
+    second: tuple[jax.Array, ...]
+
+
+@dataclass(frozen=True)
+class CnnSettings:
+    """The network's shape."""
+
+    partial_offsets: tuple[int, ...] = network.PARTIAL_OFFSETS
+    neighbour_offsets: tuple[int, ...] = network.NEIGHBOUR_OFFSETS
+    input_width: int = 96
+    column_width: int = 48
+    width: int = 64
+
+    def initial_state(self, keys: jax.Array) -> Columns:
+        column = jnp.zeros((*keys.shape, self.column_width))
+        return Columns((column,) * 2, (column,) * 4)
+
+    def initial_params(self, semitones: int, seed: int) -> Params:
+        keys = network.all_keys(1)
+        routes = network.neighbour_routes(keys, self.neighbour_offsets)
+        inputs = self.initial_state(keys), network.blank_frame(semitones), keys, routes
+        return jax.jit(LiveCnn(self).init)(jax.random.key(seed), *inputs)["params"]
+
+    def run(
+        self, params: Params, state: Columns, features: Features, keys: jax.Array
+    ) -> tuple[Columns, tuple[Beliefs]]:
+        """The one forward pass, over any number of frames: a training clip, a window, or a single live hop."""
+        routes = network.neighbour_routes(keys, self.neighbour_offsets)
+
+        @functools.partial(jax.checkpoint, prevent_cse=False)
+        def step(state: Columns, frame: Features) -> Any:
+            return LiveCnn(self).apply({"params": params}, state, frame, keys, routes)
+
+        return jax.lax.scan(step, state, features)
+
+
+class LiveCnn(nn.Module):
+    """The newest column of the network, for the ``keys`` (clips, n) that are asked for."""
+
+    settings: CnnSettings
+
+    @nn.compact
+    def __call__(
+        self, state: Columns, frame: Features, keys: jax.Array, routes: jax.Array
+    ) -> tuple[Columns, tuple[Beliefs]]:
+        def layer(name: str, width: int, *inputs: jax.Array) -> jax.Array:
+            return nn.relu(nn.Dense(width, name=name)(jnp.concatenate(inputs, axis=-1)))
+
+        size = self.settings
+        shared = nn.Dense(size.input_width, name="bands")(network.overview(frame)[0])
+        view = network.harmonic_layer(frame, keys, size.partial_offsets, shared)
+        first = layer("first_column", size.column_width, view), *state.first
+        opinions = layer("first_convolution", size.width, *first)
+        lone, heard = network.confer(opinions, routes)
+        second = layer("second_column", size.column_width, opinions, heard), *state.second
+        verdict = layer("second_convolution", size.width, *second[::2], opinions)
+        return Columns(first[:-1], second[:-1]), (network.conclude(verdict, lone, frame),)

@@ -1,0 +1,116 @@
+"""The causal LSTM. Each key has a state of its own, and one small LSTM over the whole spectrum gives the context."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from rtamt import network
+from rtamt.features import Features
+from rtamt.network import MESSAGE_SIZE, Beliefs, Params
+
+Memory = tuple[jax.Array, jax.Array]
+
+
+class LstmState(NamedTuple):
+    context: Memory  # (clips, context_units)
+    keys: Memory  # (clips, keys, key_units)
+    heard: jax.Array  # (clips, keys, neighbours * MESSAGE_SIZE): the last frame's messages
+
+
+class Hidden(NamedTuple):
+    """What a backward pass can build on."""
+
+    context: jax.Array  # (clips, context_units)
+    keys: jax.Array  # (clips, keys, 2 * width)
+
+
+@dataclass(frozen=True)
+class LstmSettings:
+    """The network's shape."""
+
+    partial_offsets: tuple[int, ...] = network.PARTIAL_OFFSETS
+    neighbour_offsets: tuple[int, ...] = network.NEIGHBOUR_OFFSETS
+    input_width: int = 96
+    width: int = 64
+    key_units: int = 64
+    context_units: int = 32
+
+    def initial_state(self, keys: jax.Array) -> LstmState:
+        context = jnp.zeros((len(keys), self.context_units))
+        memory = jnp.zeros((*keys.shape, self.key_units))
+        heard = jnp.zeros((*keys.shape, len(self.neighbour_offsets) * MESSAGE_SIZE))
+        return LstmState((context, context), (memory, memory), heard)
+
+    def initial_params(self, semitones: int, seed: int) -> Params:
+        keys = network.all_keys(1)
+        routes = network.neighbour_routes(keys, self.neighbour_offsets)
+        inputs = self.initial_state(keys), network.blank_frame(semitones), keys, routes
+        return jax.jit(LiveLstm(self).init)(jax.random.key(seed), *inputs)["params"]
+
+    def run(
+        self, params: Params, state: LstmState, features: Features, keys: jax.Array
+    ) -> tuple[LstmState, tuple[Beliefs, Hidden]]:
+        """The one forward pass, over any number of frames: a training clip, or a single live hop."""
+        routes = network.neighbour_routes(keys, self.neighbour_offsets)
+
+        @functools.partial(jax.checkpoint, prevent_cse=False)  # recomputing a frame in cache beats storing it
+        def step(state: LstmState, frame: Features) -> Any:
+            return LiveLstm(self).apply({"params": params}, state, frame, keys, routes)
+
+        return jax.lax.scan(step, state, features)
+
+
+class CoupledLstm(nn.Module):
+    """An LSTM cell whose input gate is one minus its forget gate.
+
+    That keeps the cell within ±1, so hours of input cannot drive it anywhere that seconds do not.
+    """
+
+    @nn.compact
+    def __call__(self, memory: Memory, inputs: jax.Array) -> Memory:
+        cell, output = memory
+        gates = nn.Dense(3 * cell.shape[-1], name="gates")(jnp.concatenate([inputs, output], axis=-1))
+        forget, show, candidate = jnp.split(jnp.tanh(gates), 3, axis=-1)
+        cell = candidate + (0.5 + 0.5 * forget) * (cell - candidate)
+        return cell, (0.5 + 0.5 * show) * cell
+
+
+class KeyLayer(NamedTuple):
+    memory: Memory
+    heard: jax.Array
+    lone: jax.Array  # (clips, keys, struck and sounding): logits from before the messages
+    evidence: jax.Array
+    verdict: jax.Array
+
+
+def key_layer(inputs: jax.Array, memory: Memory, heard: jax.Array, routes: jax.Array, width: int) -> KeyLayer:
+    """Each key remembers, then confers with its neighbours. The weights belong to the calling module."""
+    evidence = nn.relu(nn.Dense(width, name="evidence")(jnp.concatenate([inputs, heard], axis=-1)))
+    memory = CoupledLstm(name="keys")(memory, evidence)
+    lone, heard = network.confer(memory[1], routes)
+    verdict = nn.relu(nn.Dense(width, name="verdict")(jnp.concatenate([memory[1], evidence, heard], axis=-1)))
+    return KeyLayer(memory, heard, lone, evidence, verdict)
+
+
+class LiveLstm(nn.Module):
+    """One frame of the network, for the ``keys`` (clips, n) that are asked for."""
+
+    settings: LstmSettings
+
+    @nn.compact
+    def __call__(
+        self, state: LstmState, frame: Features, keys: jax.Array, routes: jax.Array
+    ) -> tuple[LstmState, tuple[Beliefs, Hidden]]:
+        size = self.settings
+        summary, level = network.overview(frame)
+        context = CoupledLstm(name="context")(state.context, summary)
+        shared = nn.Dense(size.input_width, name="shared")(jnp.concatenate([context[1], level], axis=-1))
+        view = network.harmonic_layer(frame, keys, size.partial_offsets, shared)
+        layer = key_layer(view, state.keys, state.heard, routes, size.width)
+        beliefs = network.conclude(layer.verdict, layer.lone, frame)
+        hidden = Hidden(context[1], jnp.concatenate([layer.evidence, layer.verdict], axis=-1))
+        return LstmState(context, layer.memory, layer.heard), (beliefs, hidden)

@@ -1,0 +1,1 @@
+"""The monitor: a local page that shows a live run, and changes it."""

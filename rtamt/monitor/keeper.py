@@ -1,0 +1,82 @@
+"""The monitor's takes: those that are recorded, and those saved afterwards from what was just played."""
+
+import time
+from collections import deque
+from pathlib import Path
+from typing import NamedTuple
+
+import mido
+import platformdirs
+
+from rtamt.errors import RtamtError
+from rtamt.live.outlet import Outlet
+from rtamt.live.take import Take, unused_name
+from rtamt.live.worker import Worker
+
+KEPT_S = 600
+_LEAD_S = 0.5
+
+
+class Played(NamedTuple):
+    """A note-on, or with velocity 0 a note-off. Much smaller than a message."""
+
+    time_s: float
+    channel: int
+    note: int
+    velocity: int
+
+    def message(self) -> mido.Message:
+        kind = "note_on" if self.velocity else "note_off"
+        return mido.Message(kind, channel=self.channel, note=self.note, velocity=self.velocity, time=self.time_s)
+
+
+class Keeper:
+    """Every take is a file from its first moment, so closing the page or the program loses none."""
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._history: deque[Played] = deque()
+        self.takes: list[Take] = []  # the finished ones
+
+    def remember(self, message: mido.Message) -> None:
+        self._history.append(Played(message.time, message.channel, message.note, message.velocity))
+        while self._history[0].time_s < message.time - KEPT_S:
+            self._history.popleft()
+
+    @property
+    def recording_since_s(self) -> float | None:
+        branch = self._worker.outlet.branch
+        return branch.take.start_s if branch and branch.take else None
+
+    def record(self) -> None:
+        if not self._worker.outlet.branch:
+            self._worker.outlet.branch = Outlet(None, _new_take(self._worker.engine.time_s))
+
+    def stop(self) -> Path | None:
+        branch = self._worker.outlet.branch
+        if not (branch and branch.take):
+            return None
+        branch.finish(self._worker.engine.time_s)
+        self._worker.outlet.branch = None
+        self.takes.append(branch.take)
+        return branch.take.path
+
+    def keep(self) -> Path:
+        """Save the last ``KEPT_S``, from just before its first note."""
+        history = self._history.copy()
+        now_s = self._worker.engine.time_s
+        recent = [played for played in history if played.time_s >= now_s - KEPT_S]
+        if not (starts_s := [played.time_s for played in recent if played.velocity]):
+            raise RtamtError("nothing has been played in the last ten minutes")
+        take = _new_take(min(starts_s) - _LEAD_S)
+        outlet = Outlet(None, take)
+        outlet.emit([played.message() for played in recent])
+        outlet.finish(now_s)
+        self.takes.append(take)
+        return take.path
+
+
+def _new_take(start_s: float) -> Take:
+    folder = platformdirs.user_data_path("rtamt", appauthor=False) / "takes"
+    folder.mkdir(parents=True, exist_ok=True)
+    return Take(unused_name(folder / time.strftime("take-%Y-%m-%d-%H%M%S.mid")), start_s)

@@ -1,0 +1,34 @@
+// The panel of meters beside the stage.
+
+import { noteName } from "./controls.js";
+import { $, signed, write } from "./dom.js";
+
+const FALL_DB = 1.2; // in a frame
+let level = -100;
+
+const place = (id, name, share) => $(id).style.setProperty(name, `${100 * Math.max(0, Math.min(1, share))}%`);
+
+export function showReadings(frame, state) {
+  level = Math.max(frame.level_db, level - FALL_DB);
+  place("meter", "--fill", 1 + level / 90);
+  place("meter", "--mark", 1 + state.settings.gate_db / 90);
+  $("meter").ariaValueNow = Math.round(Math.max(-90, Math.min(0, level)));
+  write("input-name", `Input ${frame.channel}`);
+  write("level", level < -90 ? "silent" : `${signed(Math.round(level))} dBFS`);
+  if (frame.clipped) write("warning", "Clipping: turn the mic down", "bad");
+  else write("warning", frame.too_quiet ? "Too quiet: move closer" : "", "warn");
+
+  if (frame.chord) write("chord", frame.chord, frame.chord.length > 8 ? "long" : "");
+  else write("chord", Object.keys(frame.sounding).slice(0, 8).map(noteName).join(" "), "notes");
+
+  const cents = Math.round(1200 * Math.log2(frame.a4_hz / 440));
+  $("tuner").firstElementChild.hidden = !frame.a4_hz;
+  place("tuner", "--mark", 0.5 + cents / 100);
+  write("a4", frame.a4_hz ? `${frame.a4_hz.toFixed(1)} Hz` : "–");
+  write("cents", frame.a4_hz ? `${signed(cents)} cents from 440 Hz` : "Play to measure");
+
+  place("load", "--fill", frame.compute_ms / state.deadline_ms);
+  place("load", "--mark", frame.worst_ms / state.deadline_ms);
+  write("compute", `${frame.compute_ms.toFixed(1)} of ${state.deadline_ms.toFixed(0)} ms`);
+  write("dropouts", `${frame.dropouts} dropout${frame.dropouts === 1 ? "" : "s"}`, frame.dropouts ? "bad" : "");
+}

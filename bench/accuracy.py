@@ -23,6 +23,7 @@ from train.sounds import midi_beside
 Figures = dict[str, float]
 Scorer = Callable[[Recording], Figures]
 
+_DECIMALS = {"ms": 1, "µs": 0, "MB": 0, "time": 0}  # by the last word of a column's name
 _LIVE_COLUMNS = ("precision", "recall", "live F1", "live frame F1", "delay p50 ms", "delay p90 ms", "velocity r")
 _FILE_COLUMNS = ("onset F1", "+offset F1", "+velocity F1", "frame F1")
 
@@ -110,7 +111,11 @@ def side_by_side(means: Sequence[tuple[str, Figures]]) -> str:
 
 def table(rows: Sequence[tuple[str, Figures]]) -> str:
     shown = [
-        {name: f"{value:.{1 if 'ms' in name else 3}f}" for name, value in figures.items() if np.isfinite(value)}
+        {
+            name: f"{value:.{_DECIMALS.get(name.split()[-1], 3)}f}"
+            for name, value in figures.items()
+            if np.isfinite(value)
+        }
         for _, figures in rows
     ]
     columns = list(dict.fromkeys(name for row in shown for name in row))

@@ -14,6 +14,7 @@ KEYS = 88
 LOWEST_PITCH = 21
 HIGHEST_PITCH = LOWEST_PITCH + KEYS - 1
 SUSTAIN_CONTROL = 64
+MIDI_SUFFIXES = (".mid", ".midi")
 NOTE = np.dtype([("onset_s", "f8"), ("offset_s", "f8"), ("pitch", "i2"), ("velocity", "i2")])
 _DRUM_CHANNEL = 9
 _NAMES = ("C", "C#", "D", "D#", "E", "F", "F#", "G", "G#", "A", "A#", "B")
@@ -85,17 +86,32 @@ def from_messages(timed: Iterable[tuple[float, mido.Message]]) -> Performance:
     return Performance(note_array(rows), np.array(presses).reshape(-1, 2))
 
 
-def read_midi(path: Path, file: IO[bytes] | None = None) -> Performance:
-    """Every track of a MIDI file but the drums. With ``file``, ``path`` is only its name."""
+def open_midi(path: Path, file: IO[bytes] | None = None) -> mido.MidiFile:
+    """With ``file``, ``path`` is only its name."""
+    try:
+        midi = mido.MidiFile(path, file=file, clip=True)
+    except (OSError, EOFError, ValueError, TypeError, IndexError, mido.KeySignatureError) as error:
+        cause = getattr(error, "strerror", None) or str(error) or "it is cut short"
+        raise RtamtError(f"cannot read {path} as MIDI: {cause}") from error
+    if midi.type == 2 or midi.ticks_per_beat <= 0:
+        raise RtamtError(f"cannot read {path} as MIDI: save it as type 0 or 1, timed in beats")
+    return midi
+
+
+def from_midi(midi: mido.MidiFile) -> Performance:
+    """Every track, less the drums. A file with notes on the drums' channel alone is a take that was sent there."""
+    channels = {message.channel for track in midi.tracks for message in track if message.type == "note_on"}
+    drums = _DRUM_CHANNEL if channels != {_DRUM_CHANNEL} else -1
 
     def timed() -> Iterator[tuple[float, mido.Message]]:
         time_s = 0.0
-        for message in mido.MidiFile(path, file=file, clip=True):
+        for message in midi:
             time_s += message.time
-            if getattr(message, "channel", None) != _DRUM_CHANNEL:
+            if getattr(message, "channel", None) != drums:
                 yield time_s, message
 
-    try:
-        return from_messages(timed())
-    except (OSError, EOFError, ValueError, TypeError, IndexError, mido.KeySignatureError) as error:
-        raise RtamtError(f"cannot read {path} as MIDI: {str(error) or 'it is cut short'}") from error
+    return from_messages(timed())
+
+
+def read_midi(path: Path) -> Performance:
+    return from_midi(open_midi(path))

@@ -55,9 +55,9 @@ def test_models_are_printed_beside_the_peers(tmp_path):
     lay_out(tmp_path / "peers/half", ["g/a"], demo_notes()[:12])
     result = run("bench", "accuracy", real)
     assert "live F1" in result.stdout, result.stderr
-    onset_f1 = {line.split()[0]: float(line.split()[1]) for line in result.stdout.splitlines()[-3:]}
+    onset_f1 = {line.split()[0]: float(line.split()[1]) for line in result.stdout.splitlines()[-4:]}
     assert onset_f1["half"] == round(24 / 49, 3)
-    assert min(onset_f1["lstm"], onset_f1["bilstm"]) > 0.93
+    assert min(onset_f1["lstm"], onset_f1["cnn"], onset_f1["bilstm"]) > 0.93
     assert_one_line(run("bench", "accuracy", real, "--midi", tmp_path), "a.mid")
 
 

@@ -10,12 +10,13 @@ import joblib
 import numpy as np
 
 from rtamt.errors import RtamtError
+from rtamt.notes import MIDI_SUFFIXES
 from train.acoustics import ROOM_S
 from train.clip import SAMPLE_RATE, rms
 from train.pianos import SOUNDFONT_SUFFIXES, load_piano
 from train.render import Studio
 from train.scores import ARCHIVE_SUFFIXES, load_collection
-from train.sounds import AUDIO_SUFFIXES, MIDI_SUFFIXES, files_under, read_mono
+from train.sounds import AUDIO_SUFFIXES, files_under, read_mono
 
 _HOLD_OUT_EVERY = 8
 

@@ -1,38 +1,39 @@
 """What gets played: excerpts of MIDI files, and random notes over the whole keyboard."""
 
 import tarfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import mido
 import numpy as np
 
 from rtamt.errors import RtamtError
-from rtamt.notes import HIGHEST_PITCH, LOWEST_PITCH, Performance, note_array, read_midi
+from rtamt.notes import HIGHEST_PITCH, LOWEST_PITCH, MIDI_SUFFIXES, Performance, from_midi, note_array, open_midi
 from train.clip import log_uniform, pick
-from train.sounds import MIDI_SUFFIXES, files_under
+from train.sounds import files_under
 
 ARCHIVE_SUFFIXES = (".tar", ".xz", ".gz", ".bz2", ".tgz")
 RING_IN_S = 3.0  # notes struck this long before a clip may still sound in it
 _MIN_REPEAT_S = 0.05
 
 
-def load_collection(path: Path) -> list[Performance]:
-    """Every MIDI file with notes in a folder or a tar archive, or the one file given."""
+def midi_files(path: Path) -> Iterator[tuple[Path, mido.MidiFile]]:
+    """Every MIDI file in a folder or a tar archive, or the one file given."""
     if path.suffix.lower() in ARCHIVE_SUFFIXES and path.is_file():
         try:
             with tarfile.open(path) as archive:
-                pieces = [
-                    read_midi(path / member.name, archive.extractfile(member))
-                    for member in archive
-                    if member.isfile()
-                    and member.name.lower().endswith(MIDI_SUFFIXES)
-                    and Path(member.name).name[0] != "."
-                ]
+                for member in archive:
+                    name = path / member.name
+                    if member.isfile() and name.suffix.lower() in MIDI_SUFFIXES and name.name[0] != ".":
+                        yield name, open_midi(name, archive.extractfile(member))
         except (tarfile.TarError, EOFError) as error:
             raise RtamtError(f"cannot read {path} as a tar archive") from error
     else:
-        pieces = [read_midi(file) for file in (files_under(path, MIDI_SUFFIXES) if path.is_dir() else [path])]
-    return [piece for piece in pieces if len(piece.notes)]
+        yield from ((file, open_midi(file)) for file in (files_under(path, MIDI_SUFFIXES) if path.is_dir() else [path]))
+
+
+def load_collection(path: Path) -> list[Performance]:
+    return [piece for _, midi in midi_files(path) if len((piece := from_midi(midi)).notes)]
 
 
 def cut(piece: Performance, start_s: float, length_s: float, stretch: float = 1.0) -> Performance:

@@ -9,9 +9,9 @@ import soundfile
 import soxr
 
 from rtamt.errors import RtamtError
+from rtamt.notes import MIDI_SUFFIXES
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3", ".aif", ".aiff")
-MIDI_SUFFIXES = (".mid", ".midi")
 
 
 def files_under(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:

@@ -1,7 +1,5 @@
 """``rtamt live`` and ``rtamt demo``: putting a run together, and saying what happened."""
 
-import gc
-import sys
 import threading
 import webbrowser
 from contextlib import suppress
@@ -80,8 +78,7 @@ def live(
     port = _port(port_name, midi_system, required=not file or port_name is not None) if use_port else None
     worker = Worker(source, engine, Outlet(port, None), channel)
     monitor = None if monitor_port is None else _monitor(monitor_port, worker, settings.model)
-    gc.freeze()  # or each full collection would walk all of JAX while notes wait
-    sys.setswitchinterval(0.001)  # the longest that the callback waits for the interpreter
+    session.favour_the_worker()
 
     worker.outlet.take = take = Take(record) if record else None
     display = Display(worker, list_notes=list_notes)

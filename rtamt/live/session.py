@@ -1,6 +1,8 @@
 """One live run, from its first sample to its last note-off, however it ends."""
 
+import gc
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +16,12 @@ _SAVE_POLLS = 20
 _WATCHDOG_POLLS = 50
 _WORKER_EXIT_S = 3.0
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+
+
+def favour_the_worker() -> None:
+    """Call once everything is loaded."""
+    gc.freeze()  # or each full collection would walk all of JAX while notes wait
+    sys.setswitchinterval(0.001)  # the longest that the callback waits for the interpreter
 
 
 @contextmanager

@@ -11,11 +11,13 @@ from tqdm import tqdm
 from rtamt.audiofile import AudioFile
 from rtamt.errors import RtamtError, printable
 from rtamt.metrics import file_score
-from rtamt.notes import Performance, read_midi
-from rtamt.offline.formats import require_tempo, require_writable
+from rtamt.notes import MIDI_SUFFIXES, Performance, open_midi, read_midi
+from rtamt.offline.formats import needs_score, require_writable
 from rtamt.offline.plan import Job, Plan
 from rtamt.offline.transcription import Transcription, transcribe
 from rtamt.options import NoteOptions
+from rtamt.score.arrange import require_notatable
+from rtamt.score.options import ScoreOptions
 from rtamt.weights import load_model
 
 
@@ -23,7 +25,11 @@ def _report(job: Job, result: Transcription, truth: Performance | None, *, estim
     if result.damaged:
         notice = f"rtamt: {job.source} is cut short or damaged: transcribed the {result.duration_s:.1f} s that it holds"
         tqdm.write(printable(notice), sys.stderr)
-    tuning = f", A4 = {result.tuning_hz:.1f} Hz{' (estimated)' * estimated}" if len(result.notes) else ""
+    tuning = (
+        f", A4 = {result.tuning_hz:.1f} Hz{' (estimated)' * estimated}"
+        if len(result.notes) and result.recording
+        else ""
+    )
     tqdm.write(
         printable(f"{job.source} -> {job.target}: {len(result.notes)} notes in {result.duration_s:.1f} s{tuning}")
     )
@@ -46,11 +52,13 @@ def run(
     estimate_tuning: bool,
     model_name: str,
     channel: int | None,
-    tempo_bpm: float,
+    notation: ScoreOptions,
+    quantize: bool,
+    title: str | None,
     truth_path: Path | None,
     overwrite: bool,
 ) -> None:
-    require_tempo(tempo_bpm)
+    notated = needs_score(plan.jobs[0].target, notation, quantize=quantize)
     if truth_path and len(plan.jobs) > 1:
         raise RtamtError("--truth is for one recording: `python -m bench accuracy` scores a folder")
     truth = read_midi(truth_path) if truth_path else None
@@ -80,7 +88,10 @@ def run(
     lengths_s = {}
 
     def check(job: Job) -> None:
-        lengths_s[job] = AudioFile(job.source).stated_s + 1
+        is_midi = job.source.suffix.lower() in MIDI_SUFFIXES
+        lengths_s[job] = 1 + (open_midi(job.source).length if is_midi else AudioFile(job.source).stated_s)
+        if notated:
+            require_notatable(job.source, lengths_s[job] - 1)
         if plan.is_batch:
             _make_folder(job.target.parent)
         require_writable(job.target, overwrite=overwrite)
@@ -92,9 +103,13 @@ def run(
             bar.update(start + share * lengths_s[job] - bar.n)
 
         result = transcribe(job.source, model, channel=channel, progress=progress, **musical)
-        result.save(job.target, tempo_bpm=tempo_bpm, truth=truth, overwrite=overwrite)
+        score = result.save(
+            job.target, **asdict(notation), title=title, quantize=quantize, truth=truth, overwrite=overwrite
+        )
         progress(1)
         _report(job, result, truth, estimated=estimate_tuning)
+        if score:
+            tqdm.write(f"Score: {score}")
 
     jobs = [job for job in jobs if succeeds(check, job)]
     shape = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"

@@ -9,18 +9,28 @@ import mido
 from rtamt.errors import RtamtError
 from rtamt.midifile import TrackWriter
 from rtamt.notes import SUSTAIN_CONTROL, Performance, note_name
-from rtamt.options import require_range
+from rtamt.score.options import ScoreOptions
 
-FORMATS = ("mid", "csv", "png")
+SCORE_FORMATS = ("musicxml", "pdf", "svg")
+FORMATS = ("mid", "csv", "png", *SCORE_FORMATS)
 
 
-def require_tempo(tempo_bpm: float) -> None:
-    require_range("the tempo", tempo_bpm, 20, 400)
+def format_of(path: Path) -> str:
+    return path.suffix.lower()[1:].replace("midi", "mid")
+
+
+def needs_score(path: Path, options: ScoreOptions, *, quantize: bool) -> bool:
+    """Whether saving ``path`` notates the music. Options that would do nothing are refused."""
+    if format_of(path) in SCORE_FORMATS or (quantize and format_of(path) == "mid"):
+        return True
+    if quantize or options.meter or options.key or options.grid:
+        raise RtamtError(f"{path} has no bars: --meter, --key and --grid are for a score, or a .mid with --quantize")
+    return False
 
 
 def require_writable(path: Path, *, overwrite: bool) -> None:
     """Refuse now what could not be saved after the long work."""
-    if path.suffix.lower()[1:] not in (*FORMATS, "midi"):
+    if format_of(path) not in FORMATS:
         raise RtamtError(f"cannot write {path}: end its name with .{', .'.join(FORMATS)}, or with / for a folder")
     if path.is_dir():
         raise RtamtError(f"cannot write {path}: it is a folder")

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rtamt.errors import RtamtError
+from rtamt.notes import MIDI_SUFFIXES
+from rtamt.offline.formats import SCORE_FORMATS
 
 # Only a folder's files are chosen by name. A file that is named is read whatever it is called.
 _RECORDING_SUFFIXES = {
@@ -26,13 +28,19 @@ class Plan(NamedTuple):
     is_batch: bool  # a batch skips what is finished, and makes the folders that it needs
 
 
-def _sources(given: Path) -> Iterator[tuple[Path, Path]]:
+def _sources(given: Path, format_name: str | None) -> Iterator[tuple[Path, Path]]:
     """Each recording, and its name below the output folder."""
     if not given.is_dir():
         yield given, Path(given.name)
         return
-    names = sorted(path.relative_to(given) for path in given.rglob("*") if path.suffix.lower() in _RECORDING_SUFFIXES)
-    names = [name for name in names if not any(part[0] == "." for part in name.parts) and not (given / name).is_dir()]
+    found = sorted(path.relative_to(given) for path in given.rglob("*") if not path.is_dir())
+    found = [name for name in found if not any(part[0] == "." for part in name.parts)]
+    names = [name for name in found if name.suffix.lower() in _RECORDING_SUFFIXES]
+    if format_name in SCORE_FORMATS:  # a MIDI file beside its recording is only a copy of it
+        recorded = {name.with_suffix("") for name in names}
+        names += [
+            name for name in found if name.suffix.lower() in MIDI_SUFFIXES and name.with_suffix("") not in recorded
+        ]
     if not names:
         raise RtamtError(f"{given} holds no recordings")
     yield from ((given / name, name) for name in names)
@@ -53,7 +61,9 @@ def plan(inputs: Sequence[Path], output: str | None, format_name: str | None, al
         result = Plan([Job(inputs[0], Path(output))], is_batch=False)
     else:
         named = [
-            (source, Path(output, name) if output else source) for given in inputs for source, name in _sources(given)
+            (source, Path(output, name) if output else source)
+            for given in inputs
+            for source, name in _sources(given, format_name)
         ]
         jobs = [Job(source, target.with_suffix(f".{format_name or 'mid'}")) for source, target in named]
         once = {(job.source.resolve(), job.target.resolve()): job for job in jobs}

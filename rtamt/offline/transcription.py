@@ -4,11 +4,16 @@ import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from rtamt.errors import RtamtError
 from rtamt.files import write_atomically
-from rtamt.notes import LOWEST_PITCH, Performance, note_array
+from rtamt.notes import LOWEST_PITCH, MIDI_SUFFIXES, Performance, note_array, read_midi
 from rtamt.offline import formats, passes
 from rtamt.offline.recording import Recording
 from rtamt.options import NoteOptions
+from rtamt.score.arrange import Score, notate
+from rtamt.score.musicxml import as_musicxml
+from rtamt.score.options import ScoreOptions
+from rtamt.score.quantised_midi import as_quantised_midi
 from rtamt.weights import FileModel, Model, load_model
 
 
@@ -17,7 +22,8 @@ class Transcription(Performance):
     """A recording's ``notes`` and ``pedal_s``, with the options that made them."""
 
     options: NoteOptions
-    recording: Recording = field(repr=False)
+    path: Path
+    recording: Recording | None = field(repr=False)  # a MIDI file has none
 
     @property
     def tuning_hz(self) -> float:
@@ -26,40 +32,69 @@ class Transcription(Performance):
 
     @property
     def duration_s(self) -> float:
-        return self.recording.duration_s
+        return self.recording.duration_s if self.recording else float(self.notes["offset_s"].max(initial=0))
 
     @property
     def damaged(self) -> bool:
         """The file is cut short or partly unreadable, and these are the notes of what it holds."""
-        return self.recording.damaged
+        return bool(self.recording and self.recording.damaged)
 
     def save(
         self,
         path: str | os.PathLike[str],
         *,
-        tempo_bpm: float = 120,
+        tempo_bpm: float | None = None,
+        meter: str | None = None,
+        key: str | None = None,
+        grid: str | None = None,
+        title: str | None = None,
+        quantize: bool = False,
         truth: Performance | None = None,
         overwrite: bool = False,
-    ) -> None:
-        """Write a ``.mid``, ``.csv`` or ``.png``, atomically.
+    ) -> Score | None:
+        """Write a ``.mid``, ``.csv``, ``.png``, ``.musicxml``, ``.pdf`` or ``.svg``, atomically.
 
         Args:
-            tempo_bpm: a MIDI file's tempo. It moves the bar lines, and not the notes.
+            tempo_bpm: roughly the player's tempo, for a score. For plain MIDI it is the file's
+                tempo, 120 unless given, and moves the bar lines but not the notes.
+            meter: for a score, such as ``"6/8"``.
+            key: for a score, such as ``"Eb"`` or ``"F#m"``.
+            grid: a score's shortest values, such as ``"16"`` or ``"16,8t"``.
+            title: a score's. Without it, the input's name.
+            quantize: give a MIDI file the score's rhythm, and a tempo map that follows the player.
             truth: colours a picture's hits, misses and false notes.
             overwrite: replace an existing file, which is otherwise an error.
+
+        Returns:
+            The score, if one was made. It has the ``tempo_bpm``, ``metre`` and ``key`` that were used.
         """
         path = Path(path)
-        formats.require_tempo(tempo_bpm)
+        kind, notation, score = formats.format_of(path), ScoreOptions(tempo_bpm, meter, key, grid), None
         formats.require_writable(path, overwrite=overwrite)
-        if path.suffix.lower() == ".png":
+        if formats.needs_score(path, notation, quantize=quantize):
+            score = notate(self, notation)
+            content = self._notated(score, kind, self.path.stem if title is None else title)
+        elif kind == "png":
+            if self.recording is None:
+                raise RtamtError(f"cannot draw {path}: the picture shows a recording, and {self.path} is MIDI")
             from rtamt.offline.picture import draw  # Matplotlib is slow to import
 
             content = draw(self, truth, self.recording, self.options)
-        elif path.suffix.lower() == ".csv":
+        elif kind == "csv":
             content = formats.as_csv(self)
         else:
-            content = formats.as_midi(self, self.options.midi_channel, tempo_bpm)
+            content = formats.as_midi(self, self.options.midi_channel, tempo_bpm or 120)
         write_atomically(path, content)
+        return score
+
+    def _notated(self, score: Score, kind: str, title: str) -> bytes:
+        if kind == "mid":
+            return as_quantised_midi(score, self.options.midi_channel)
+        if kind == "musicxml":
+            return as_musicxml(score, title)
+        from rtamt.score.engraving import engrave  # its libraries are large
+
+        return engrave(as_musicxml(score, title), kind)
 
 
 def transcribe(
@@ -75,7 +110,7 @@ def transcribe(
     channel: int | None = None,
     progress: passes.Progress = lambda _share: None,
 ) -> Transcription:
-    """The notes and pedal of a piano recording. The musical options are ``StreamingTranscriber``'s.
+    """The notes and pedal of a piano recording, or of a MIDI file. The musical options are ``StreamingTranscriber``'s.
 
     Args:
         tuning_hz: the piano's A4. Without it, it is estimated, within half a semitone of 440 Hz.
@@ -87,17 +122,21 @@ def transcribe(
     """
     given_hz = NoteOptions.tuning_hz if tuning_hz is None else tuning_hz
     options = NoteOptions(sensitivity, given_hz, note_range, transpose, midi_channel, velocity_curve)
-    model = model if isinstance(model, Model) else load_model(model)
-    recording = Recording(Path(path), channel)
-    if tuning_hz is None:
-        options = replace(options, tuning_hz=recording.tuning_hz)
-    if isinstance(model, FileModel):
-        heard = passes.both_ways(model, recording, sensitivity, options.tuning_hz, progress)
+    path = Path(path)
+    if path.suffix.lower() in MIDI_SUFFIXES:
+        heard, recording = read_midi(path), None
     else:
-        heard = passes.as_if_live(model, recording, sensitivity, options.tuning_hz, progress)
+        model = model if isinstance(model, Model) else load_model(model)
+        recording = Recording(path, channel)
+        if tuning_hz is None:
+            options = replace(options, tuning_hz=recording.tuning_hz)
+        if isinstance(model, FileModel):
+            heard = passes.both_ways(model, recording, sensitivity, options.tuning_hz, progress)
+        else:
+            heard = passes.as_if_live(model, recording, sensitivity, options.tuning_hz, progress)
     notes = note_array(
         (onset_s, offset_s, note, options.velocity_for(velocity))
         for onset_s, offset_s, pitch, velocity in heard.notes.tolist()
         if (note := options.note_for(pitch - LOWEST_PITCH)) is not None
     )
-    return Transcription(notes, heard.pedal_s, options=options, recording=recording)
+    return Transcription(notes, heard.pedal_s, options=options, path=path, recording=recording)

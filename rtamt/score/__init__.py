@@ -1,0 +1,1 @@
+"""From a performance to sheet music. ``notate`` in ``arrange`` takes the steps in order."""

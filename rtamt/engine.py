@@ -144,10 +144,10 @@ class StreamingTranscriber:
         options = replace(setup.options, **changes)
         if options.tuning_hz != setup.options.tuning_hz:
             setup = setup._replace(bank=design_bank(setup.model.front_end, self.sample_rate, options.tuning_hz))
-        if model is not None and (model := _live_model(model)) is not setup.model:
-            if model.front_end != setup.model.front_end:
+        if model is not None and (new := _live_model(model)) is not setup.model:
+            if new.front_end != setup.model.front_end:
                 raise RtamtError("that model has another front end, so it cannot take over in mid-stream")
-            setup = _compiled(options, model, setup.bank)
+            setup = _compiled(options, new, setup.bank)
         self._wanted = setup._replace(options=options)
 
     def spectrum_db(self) -> np.ndarray:

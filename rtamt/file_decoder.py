@@ -90,7 +90,7 @@ class FileDecoder:
         velocity = self._settings.blend.velocity(by_tone, loudness_db - gain_db, keys)
         pedal = Performance(note_array([]), self._presses(duration_s))
         # A note ends when its key comes up, if the pedal carries it on from there.
-        offset_s = np.where(pedal.pedal_down(up_s), up_s, damped_s)
+        offset_s = np.where(pedal.pedal_down(up_s), up_s, damped_s).tolist()
         return Performance(
             note_array(zip(onset_s, offset_s, keys + LOWEST_PITCH, velocity, strict=True)), pedal.pedal_s
         )

@@ -65,7 +65,7 @@ class LiveOptions(NoteOptions):
 
 def changed(options: LiveOptions, changes: dict[str, Any]) -> LiveOptions:
     """Apply values that came as JSON, and so may be anything."""
-    values = {}
+    values: dict[str, Any] = {}
     for name, value in changes.items():
         if name not in vars(options):
             raise RtamtError(f"there is no setting '{name}'")

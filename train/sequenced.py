@@ -57,7 +57,7 @@ def _sections(path: Path, midi: mido.MidiFile) -> Iterator[Section]:
 
     tracks = [timed(track) for track in midi.tracks]
     everything = sorted(itertools.chain(*tracks), key=lambda event: event[0])
-    hands = {}
+    hands: dict[tuple[float, int], int] = {}
     for track, events in zip(midi.tracks, tracks, strict=True):
         if "left" in track.name.lower() or "right" in track.name.lower():
             hands |= {
@@ -79,7 +79,7 @@ def _sections(path: Path, midi: mido.MidiFile) -> Iterator[Section]:
         notes = whole.notes[(whole.notes["onset_s"] >= start) & (whole.notes["onset_s"] < stop)]
         if stop - start < _SHORTEST_SECTION_BARS * metre.bar or len(notes) < 20:
             continue
-        left = np.array([hands.get((at, pitch), -1) for at, _, pitch, _ in notes.tolist()], int)
+        left = np.array([hands.get((at, pitch), -1) for at, _, pitch, _ in notes.tolist()])
         for time in ("onset_s", "offset_s"):
             notes[time] -= start
         fifths = keys[max(at for at in keys if at <= start)]

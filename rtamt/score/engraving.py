@@ -1,5 +1,6 @@
 """From MusicXML to A4 pages. Verovio engraves them, and Typst binds them into a PDF."""
 
+from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -62,7 +63,8 @@ def engrave(musicxml: bytes, format_name: str) -> bytes:
     pages = [_page(toolkit.renderToSVG(number + 1)) for number in range(toolkit.getPageCount())]
     if format_name == "pdf":
         files = {f"{number}.svg": ElementTree.tostring(page) for number, page in enumerate(pages)}
-        return typst.compile({"main.typ": _BOOK, **files}, sys_inputs={"pages": str(len(pages))})
+        project: Any = {"main.typ": _BOOK, **files}
+        return typst.compile(project, sys_inputs={"pages": str(len(pages))})
 
     size = {"width": "210mm", "height": f"{297 * len(pages)}mm", "viewBox": f"0 0 {_WIDTH} {_HEIGHT * len(pages)}"}
     sheet = Element(f"{{{_SVG}}}svg", size)

@@ -27,9 +27,8 @@ class Pulse(NamedTuple):
 
     @classmethod
     def of(cls, output: Any) -> "Pulse":
-        return cls(
-            *(output[..., index] - 2 for index in range(3)), output[..., 3 : -len(METRES)], output[..., -len(METRES) :]
-        )
+        beat, downbeat, division = (output[..., index] - 2 for index in range(3))
+        return cls(beat, downbeat, division, output[..., 3 : -len(METRES)], output[..., -len(METRES) :])
 
 
 def forward(xp: Any, weights: dict[str, Any], name: str, inputs: Any) -> Any:

@@ -106,11 +106,10 @@ def _beam(values: list[Value], metre: Metre) -> None:
         inside = list(stretch)
         plain_eighths = all(each.chord and each.length == Fraction(1, 2) for each in inside)
         unit = span if not metre.is_compound and (plain_eighths or metre.unit >= 8) else metre.beat
-        for (_, has_flag), run in itertools.groupby(
-            inside, lambda value, unit=unit: (value.start // unit, value.flags > 0)
-        ):  # type: ignore[misc]
-            flagged = list(run)
-            if not has_flag or len(flagged) < 2:
+        groups = [value.start // unit if value.flags else None for value in inside]
+        for group, run in itertools.groupby(zip(groups, inside, strict=True), lambda pair: pair[0]):
+            flagged = [value for _, value in run]
+            if group is None or len(flagged) < 2:
                 continue
             flags = [0, *(each.flags for each in flagged), 0]
             for index, value in enumerate(flagged):

@@ -12,7 +12,7 @@ import numpy as np
 
 from rtamt.network import STRIKE_WINDOW_S, Beliefs
 from rtamt.notes import KEYS
-from rtamt.velocity import DB_PER_VELOCITY, VelocityBlend
+from rtamt.velocity import DB_PER_VELOCITY, PHRASE_NOTES, VelocityBlend
 
 _SENSITIVITY_SPAN = 4.0  # in logits, from sensitivity 0 to 1
 _GAIN_MEMORY_NOTES = 200
@@ -51,7 +51,7 @@ class NoteDecoder:
         self._armed = np.ones(KEYS, bool)
         self._struck_s = np.full(KEYS, -np.inf)
         self._ended_s = np.zeros(KEYS)
-        self._gain_db = 0.0
+        self._gain_db = self._phrase = 0.0
         self._notes_heard = 0
 
     def step(self, beliefs: Beliefs, now_s: float, gated: bool = False) -> list[KeyEvent]:
@@ -90,4 +90,6 @@ class NoteDecoder:
     def _velocity(self, key: int, by_tone: float, loudness_db: float) -> int:
         self._notes_heard = min(self._notes_heard + 1, _GAIN_MEMORY_NOTES)
         self._gain_db += (loudness_db - DB_PER_VELOCITY * by_tone - self._gain_db) / self._notes_heard
-        return int(self.settings.blend.velocity(by_tone, loudness_db - self._gain_db, key))
+        guess = self.settings.blend.guess(by_tone, loudness_db - self._gain_db)
+        self._phrase += (guess - self._phrase) / min(self._notes_heard, PHRASE_NOTES)
+        return int(self.settings.blend.velocity(guess, self._phrase, key))

@@ -14,7 +14,7 @@ from rtamt.bilstm import Hindsight
 from rtamt.decoder import threshold_shift
 from rtamt.network import STRIKE_WINDOW_S
 from rtamt.notes import KEYS, LOWEST_PITCH, Performance, note_array
-from rtamt.velocity import DB_PER_VELOCITY, VelocityBlend
+from rtamt.velocity import DB_PER_VELOCITY, PHRASE_NOTES, VelocityBlend
 
 _VOTE = np.dtype([("key", "i1"), ("time_s", "f8"), ("weight", "f4"), ("velocity", "f4"), ("loudness_db", "f4")])
 _FAINTEST_VOTE = -3.0  # a logit
@@ -82,12 +82,16 @@ class FileDecoder:
             damped_s = self._ends(self._sounding, key, onset_s, limit_s)
             up_s = self._ends(self._held, key, onset_s, damped_s)
             rows.append(np.c_[strikes, damped_s, up_s, np.full(len(onset_s), key)])
-        onset_s, by_tone, loudness_db, damped_s, up_s, keys = np.concatenate(rows).T
+        table = np.concatenate(rows)
+        onset_s, by_tone, loudness_db, damped_s, up_s, keys = table[table[:, 0].argsort(kind="stable")].T
         if not len(onset_s):
             return Performance(note_array([]))
 
         gain_db = np.mean(loudness_db - DB_PER_VELOCITY * by_tone)
-        velocity = self._settings.blend.velocity(by_tone, loudness_db - gain_db, keys)
+        guess = self._settings.blend.guess(by_tone, loudness_db - gain_db)
+        around = np.pad(guess, PHRASE_NOTES, mode="symmetric")
+        phrase = np.convolve(around, np.ones(2 * PHRASE_NOTES + 1) / (2 * PHRASE_NOTES + 1), "valid")
+        velocity = self._settings.blend.velocity(guess, phrase, keys)
         pedal = Performance(note_array([]), self._presses(duration_s))
         # A note ends when its key comes up, if the pedal carries it on from there.
         offset_s = np.where(pedal.pedal_down(up_s), up_s, damped_s).tolist()

@@ -22,11 +22,11 @@ _GAIN_MEMORY_NOTES = 200
 class DecoderSettings:
     """Thresholds are logits."""
 
-    early_threshold: float = 2.0  # for a strike that has only just happened
-    late_threshold: float = 0.0  # for one that is ``patience_s`` old
+    early_threshold: float = 2.2  # for a strike that has only just happened
+    late_threshold: float = 0.4  # for one that is ``patience_s`` old
     patience_s: float = 0.06
     rearm_threshold: float = -1.0
-    release_threshold: float = -0.5
+    release_threshold: float = -0.8
     min_repeat_s: float = 0.06
     blend: VelocityBlend = field(default_factory=VelocityBlend)
 

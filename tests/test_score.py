@@ -130,6 +130,14 @@ def test_quantised_midi_has_its_bars_on_the_grid_and_its_notes_where_they_were_p
     assert len(from_midi(midi).pedal_s) == 1
 
 
+def test_a_long_pause_is_one_long_rest():
+    rows = [(a + pause, b + pause, *rest) for pause in (0, 60) for a, b, *rest in waltz().notes.tolist()]
+    score = notate(Performance(note_array(rows)), ScoreOptions())
+    parsed(score)
+    (rest,) = ElementTree.fromstring(as_musicxml(score, "")).iter("multiple-rest")
+    assert int(rest.text) >= score.bars - 22 > 20
+
+
 def test_silence_gives_an_empty_score_and_hours_are_refused():
     assert not parsed(notate(Performance(note_array([])), ScoreOptions())).flatten().notes
     with pytest.raises(RtamtError, match="2 hours"):

@@ -1,6 +1,8 @@
 """A score as MusicXML: one piano part on two staves."""
 
+import itertools
 from collections import defaultdict
+from collections.abc import Iterator
 from fractions import Fraction
 from statistics import mean
 from xml.etree import ElementTree
@@ -17,6 +19,7 @@ _NAMES = ("breve", "whole", "half", "quarter", "eighth", "16th", "32nd", "64th",
 _TYPES = {Fraction(2) ** (3 - index): name for index, name in enumerate(_NAMES)}
 _ACCIDENTALS = ("flat-flat", "flat", "natural", "sharp", "double-sharp")
 _CLEFS = {"G": "2", "F": "4"}
+_LONG_REST_BARS = 4
 _CLEF_CHANGE = 7.0  # in semitones of ledger lines
 
 
@@ -72,6 +75,18 @@ class _Writer:
             kind = "stop" if place not in downs else "change" if place in ups else "start"
             bar = -(-place // score.metre.beats) - 1 if kind == "stop" else place // score.metre.beats
             self._pedal[bar].append((place - bar * score.metre.beats, kind))
+        self._pauses = dict(self._long_rests())
+
+    def _long_rests(self) -> Iterator[tuple[int, int]]:
+        """The first bar and the length of each long run of empty ones."""
+
+        def is_empty(bar: int) -> bool:
+            same_clefs = all(clefs[bar] == clefs[bar - 1] for clefs in self._clefs)
+            return same_clefs and not self._pedal[bar] and not any(voice[bar] for staff in self._voices for voice in staff)
+
+        for empty, run in itertools.groupby(range(1, self._score.bars - 1), is_empty):
+            if empty and len(bars := list(run)) >= _LONG_REST_BARS:
+                yield bars[0], len(bars)
 
     def _pitches(self, chords: list[Chord]) -> list[int]:
         return [self._pitch[index] for chord in chords for index in chord.notes]
@@ -120,6 +135,8 @@ class _Writer:
 
     def _heading(self, measure: Element, bar: int) -> None:
         score = self._score
+        if bar in self._pauses:
+            _add(measure, "attributes/measure-style/multiple-rest", self._pauses[bar])
         changed = [staff for staff, clefs in enumerate(self._clefs) if bar == 0 or clefs[bar] != clefs[bar - 1]]
         if not changed:
             return

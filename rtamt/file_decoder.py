@@ -22,6 +22,7 @@ _AGREEMENT_S = 0.03
 _SHORTEST_NOTE_S = 0.03
 _SHORTEST_PRESS_S = 0.15
 _SHORTEST_LIFT_S = 0.05
+_PEDAL_BIAS_S = 5.0
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,17 @@ class FileDecoderSettings:
 
     strike_threshold: float = -0.3  # on the mean belief over a strike's window
     release_threshold: float = 0.0
-    pedal_threshold: float = 0.0
+    pedal_bias_share: float = 0.5  # of the belief's mean nearby, which is taken for the room's own ringing
     min_repeat_s: float = 0.06
     blend: VelocityBlend = field(default_factory=VelocityBlend)
 
 
 def _sigmoid(logit: np.ndarray | float) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(logit / 2)
+
+
+def _mean_nearby(values: np.ndarray, reach: int) -> np.ndarray:
+    return np.convolve(np.pad(values, reach, mode="symmetric"), np.full(2 * reach + 1, 1 / (2 * reach + 1)), "valid")
 
 
 def _leaning(logit: np.ndarray, threshold: float) -> np.ndarray:
@@ -69,7 +74,7 @@ class FileDecoder:
         self._votes.append(votes)
         self._sounding.append(_leaning(np.asarray(beliefs.sounding), self._settings.release_threshold))
         self._held.append(_leaning(np.asarray(hindsight.held), 0))
-        self._pedal.append(np.asarray(hindsight.pedal) > self._settings.pedal_threshold)
+        self._pedal.append(np.array(hindsight.pedal))
         self._frames += len(hindsight.pedal)
 
     def finish(self, duration_s: float) -> Performance:
@@ -89,9 +94,7 @@ class FileDecoder:
 
         gain_db = np.mean(loudness_db - DB_PER_VELOCITY * by_tone)
         guess = self._settings.blend.guess(by_tone, loudness_db - gain_db)
-        around = np.pad(guess, PHRASE_NOTES, mode="symmetric")
-        phrase = np.convolve(around, np.ones(2 * PHRASE_NOTES + 1) / (2 * PHRASE_NOTES + 1), "valid")
-        velocity = self._settings.blend.velocity(guess, phrase, keys)
+        velocity = self._settings.blend.velocity(guess, _mean_nearby(guess, PHRASE_NOTES), keys)
         pedal = Performance(note_array([]), self._presses(duration_s))
         # A note ends when its key comes up, if the pedal carries it on from there.
         offset_s = np.where(pedal.pedal_down(up_s), up_s, damped_s).tolist()
@@ -134,7 +137,9 @@ class FileDecoder:
         return np.minimum(self._time_s(np.array(last) + 0.5), limit_s)
 
     def _presses(self, duration_s: float) -> np.ndarray:
-        changes = np.flatnonzero(np.diff(np.r_[False, np.concatenate(self._pedal), False]))
+        logits = np.concatenate(self._pedal)
+        bias = self._settings.pedal_bias_share * _mean_nearby(logits, round(_PEDAL_BIAS_S / self._hop_s))
+        changes = np.flatnonzero(np.diff(np.r_[False, _mean_nearby(logits, 2) > bias, False]))
         edges_s = self._time_s(changes - 0.5).clip(0, duration_s)
         lifts_s = edges_s[1:-1].reshape(-1, 2)
         lifts_s = lifts_s[lifts_s[:, 1] - lifts_s[:, 0] >= _SHORTEST_LIFT_S]

@@ -96,6 +96,12 @@ def test_all_88_keys():
     assert len(found) <= 95
 
 
+@pytest.mark.parametrize("pitch", [43, 52, 60, 72, 84])
+def test_a_first_note_out_of_exact_silence_is_heard(pitch):
+    audio = np.pad(piano([(0, 1, pitch, 90)]), (8000, 0))
+    assert pitch in notes_of(transcribe(audio))["pitch"]
+
+
 @pytest.mark.parametrize("gap_s", [0.13, 0.4])
 def test_a_key_struck_again_while_it_rings_is_a_new_note(gap_s):
     played = [(0.3 + n * gap_s, 0.3 + (n + 1) * gap_s, 62, 85) for n in range(8)]

@@ -98,12 +98,14 @@ def test_the_benchmark_scores_the_truth_as_perfect_and_the_naive_reading_below_o
     truth = bench.Reading(excerpt.quarters, excerpt.left, excerpt.beats_s, excerpt.metre, excerpt.fifths)
     assert set(bench.figures(excerpt, truth, truth).values()) == {1}
     (_, ours), (_, naive) = bench.compare([excerpt])
-    assert all(ours[name] >= naive[name] for name in ours)
+    assert ours["staff"] > 0.9
+    assert ours["beat F"] > 0.9 > naive["beat F"]
+    assert (ours["key signature"], naive["key signature"]) == (1, 0)
     assert ours["gaps, given both"] > 0.95 > naive["gaps, given both"]
 
 
 def test_the_trainer_makes_weights_that_the_reader_can_use(sequenced, monkeypatch):
-    weights = train(sequenced, 30, 0)
+    weights = train(sequenced, 70, 0)
     assert {name: each.shape for name, each in weights.items()} == {
         name: each.shape for name, each in reader._weights().items()
     }

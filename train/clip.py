@@ -1,7 +1,7 @@
 """What every source of training audio hands to the trainer."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -25,19 +25,23 @@ ClipSource = Callable[[np.random.Generator, float], Clip]
 
 
 def with_edges(source: ClipSource) -> ClipSource:
-    """Now and then start or stop a clip in mid-note, as files and streams do. The cut itself is no strike."""
+    """Now and then start or stop a clip abruptly, as files and streams do. The cut itself is no strike.
+
+    A first note that comes out of exact silence looks much like a cut, so those are made the commoner.
+    """
 
     def draw(rng: np.random.Generator, length_s: float) -> Clip:
         clip = source(rng, length_s)
         chance, cut_s = rng.random(), rng.uniform(0.3, 0.8) * length_s
         notes, audio = clip.truth.notes.copy(), clip.audio.copy()
-        starts = chance < (0.05 if len(notes) else 0.4)
+        if len(notes) and notes["onset_s"][0] > 0.1 * length_s and chance < 0.7:
+            audio[: max(0, round((notes["onset_s"][0] + rng.uniform(-0.01, 0.008)) * SAMPLE_RATE))] = 0
+            return replace(clip, audio=audio)
+        starts = chance < (0.012 if len(notes) else 0.4)
         if starts:
-            if len(notes) and chance < 0.02:  # right on a strike
-                cut_s = max(0, notes["onset_s"][np.abs(notes["onset_s"] - cut_s).argmin()] + rng.uniform(-0.005, 0.005))
             audio[: round(cut_s * SAMPLE_RATE)] = 0
-            kept = notes["onset_s"] > cut_s - 0.015
-        elif chance < 0.08:
+            kept = notes["onset_s"] > cut_s - 0.03
+        elif chance < 0.04:
             audio[round(cut_s * SAMPLE_RATE) :] = 0
             kept = notes["onset_s"] < cut_s - 0.01
             notes["offset_s"] = np.minimum(notes["offset_s"], cut_s)

@@ -41,7 +41,7 @@ class Studio:
         dry_rms = rms(audio)
         audio = acoustics.equalise(rng, acoustics.reverberate(rng, self.rooms, audio))
         audio *= dry_rms / rms(audio)
-        if rng.random() < 0.93:
+        if rng.random() < 0.88:
             audio += acoustics.hiss(rng, samples) * below(15 if rng.random() < 0.3 else 28, 65)
         if rng.random() < (0.1 if has_piano else 0.3):
             audio += acoustics.hum(rng, samples) * (below(15, 50) if has_piano else below(0, 40))

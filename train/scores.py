@@ -51,7 +51,7 @@ def excerpt(rng: np.random.Generator, collections: Sequence[Sequence[Performance
     start_s = piece.notes["onset_s"][rng.integers(len(piece.notes))] - rng.uniform(0, length_s)
     passage = cut(piece, start_s, length_s, log_uniform(rng, 0.7, 1.35))
     notes = passage.notes[passage.notes["onset_s"] > -RING_IN_S]
-    if rng.random() < 0.1:  # the first notes after a silence
+    if rng.random() < 0.15:  # the first notes after a silence
         notes = notes[notes["onset_s"] > rng.uniform(0.2, 0.6) * length_s]
     notes["pitch"] += rng.integers(-6, 7) + pick(rng, [0] * 10 + [-12, 12])
     slip_s = rng.normal(0, rng.uniform(0, 0.012), len(notes))

@@ -31,7 +31,7 @@ class FileDecoderSettings:
 
     strike_threshold: float = -0.15  # on the mean belief over a strike's window
     release_threshold: float = -0.2
-    pedal_bias_share: float = 0.65  # of the belief's mean nearby, which is taken for the room's own ringing
+    pedal_bias_share: float = 0.7  # of the belief's mean nearby, which is taken for the room's own ringing
     min_repeat_s: float = 0.06
     blend: VelocityBlend = field(default_factory=VelocityBlend)
 

@@ -20,6 +20,7 @@ class VelocityBlend:
     tone_share: float = 0.35
     phrase_share: float = 0.3  # one note's guess is noisy, and the notes around it were played much like it
     per_key: float = 0.2  # the network underrates the treble
+    contrast: float = 1.35  # guesses keep to the middle, and this gives them a pianist's spread
 
     def guess(self, by_tone: Any, above_gain_db: Any) -> Any:
         """For one note, or an array of them."""
@@ -28,4 +29,4 @@ class VelocityBlend:
     def velocity(self, guess: Any, phrase: Any, key: Any) -> np.ndarray:
         """``phrase`` is the mean guess of the nearest ``PHRASE_NOTES`` or so."""
         blend = guess + self.phrase_share * (phrase - guess) + self.per_key * (key - KEYS / 2)
-        return np.round(blend).clip(1, 127).astype(int)
+        return np.round(64 + self.contrast * (blend - 64)).clip(1, 127).astype(int)

@@ -64,10 +64,11 @@ class FileModel:
 
 
 Model = LiveModel | FileModel
-# Each with its usual settings, and no weights.
+# Each with its usual settings, and no weights. With no memory, the CNN is less sure that a note goes on.
+BLANK_CNN = LiveModel({}, network=CnnSettings(), decoder=DecoderSettings(release_threshold=-1.4))
 ARCHITECTURES: dict[str, Model] = {
     "lstm": LiveModel({}),
-    "cnn": LiveModel({}, network=CnnSettings()),
+    "cnn": BLANK_CNN,
     "bilstm": FileModel({}),
 }
 LIVE_MODELS = tuple(name for name, model in ARCHITECTURES.items() if isinstance(model, LiveModel))

@@ -18,7 +18,7 @@ from rtamt.cnn import CnnSettings
 from rtamt.errors import RtamtError, printable
 from rtamt.lstm import LstmSettings
 from rtamt.options import require_range
-from rtamt.weights import ARCHITECTURES, FileModel, LiveModel, Model, load_model
+from rtamt.weights import ARCHITECTURES, BLANK_CNN, FileModel, Model, load_model
 from train.clip import Clip, ClipSource, pick, with_edges
 from train.corpus import Corpus, Split
 from train.loop import Recipe, Trainer
@@ -109,7 +109,7 @@ def _first_model(architecture: str | None, init: str | None, seed: int) -> Model
         raise RtamtError(f"--model {architecture} cannot start from {init}, which is a {start.architecture}")
     if architecture == "cnn":
         shape = CnnSettings(start.network.partial_offsets, input_width=start.network.input_width)
-        cnn = LiveModel({}, start.front_end, shape)
+        cnn = replace(BLANK_CNN, front_end=start.front_end, network=shape)
         harmonic_layer = {name: start.params[name] for name in ("partials", "register")}
         return replace(cnn, params=cnn.random_params(seed) | harmonic_layer)
     model = FileModel({}, start.front_end, BilstmSettings(forward=start.network))

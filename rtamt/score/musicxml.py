@@ -82,7 +82,9 @@ class _Writer:
 
         def is_empty(bar: int) -> bool:
             same_clefs = all(clefs[bar] == clefs[bar - 1] for clefs in self._clefs)
-            return same_clefs and not self._pedal[bar] and not any(voice[bar] for staff in self._voices for voice in staff)
+            return (
+                same_clefs and not self._pedal[bar] and not any(voice[bar] for staff in self._voices for voice in staff)
+            )
 
         for empty, run in itertools.groupby(range(1, self._score.bars - 1), is_empty):
             if empty and len(bars := list(run)) >= _LONG_REST_BARS:

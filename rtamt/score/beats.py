@@ -15,6 +15,7 @@ _STIFFNESS = 14.0  # the cost of a change of tempo from one beat to the next
 _PULL = 5.0  # and of a tempo away from the usual one
 _REWARD = 1.5  # for each beat, since even a plain one's logit is near 0
 _BARLINE_WEIGHT = 0.6
+_OPENING_REWARD = 2.5  # most pieces have no pickup
 _SNAP_S = 0.045
 
 
@@ -57,6 +58,7 @@ class _Tracker:
         rewards = np.logaddexp(self.beat, self.division - 2.5)[:, None] + _REWARD + np.zeros(beats_per_bar)
         if beats_per_bar > 1:
             rewards[:, 0] += _BARLINE_WEIGHT * (self.downbeat - self.beat + 1).clip(-4, 2)
+            rewards[self._times_s < self._onset_s[0] + _SNAP_S, 0] += _OPENING_REWARD
 
         count, longest = len(rewards), lengths[-1]
         scores = np.full((longest + count, beats_per_bar, len(lengths)), -np.inf, "f4")

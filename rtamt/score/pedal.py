@@ -11,6 +11,7 @@ from rtamt.notes import Performance
 _TOGETHER_S = 0.09
 _FEWEST_STRIKES = 4
 _LATE_S = 0.08
+_SHORTEST_MARK_S = 0.4  # a dab of the pedal is the player's own affair
 
 
 def with_pedal(performance: Performance) -> Performance:
@@ -37,6 +38,8 @@ def pedal_marks(
     places_s = np.interp(np.array(places, float), np.arange(len(beats_s)), beats_s)
     marks: list[tuple[Fraction, Fraction]] = []
     for down_s, up_s in performance.pedal_s:
+        if up_s - down_s < _SHORTEST_MARK_S:
+            continue
         # A pianist presses just after the strike, and lifts just as the next harmony is struck.
         caught = max(0, bisect.bisect(onset_s, down_s + _LATE_S) - 1)
         if down_s - onset_s[caught] > 0.6 and caught + 1 < len(starts):

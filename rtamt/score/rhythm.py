@@ -13,6 +13,7 @@ from rtamt.score.options import Metre
 # What it costs a beat to be divided so.
 _SIMPLE = {1: 0.0, 2: 0.6, 4: 2.0, 3: 2.8, 6: 5.0, 8: 5.5, 12: 9.0, 16: 10.0}
 _COMPOUND = {1: 0.0, 3: 1.0, 2: 3.0, 6: 3.0, 12: 7.5, 24: 12.0}
+_WAITS = {1.13: 3.5, 1.28: 4.5, 1.5: 5.5}  # a beat's stretch by a wait at its end, and the cost
 _EMPTY_SLOT = 0.35
 _COLLISION = 3.5  # two strikes written as one
 _SWITCH = 1.5  # between twos and threes, from one beat to the next
@@ -77,13 +78,16 @@ def quantise(
 def _fit(shares: np.ndarray, spread: np.ndarray, parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each division of one beat: the slot of each strike, and the cost."""
     count = parts[:, None]
-    nearest = np.round(shares * count).clip(0, count)
     # An even run that drifts is still one strike to a slot.
     in_turn = np.arange(len(shares)) + np.round((shares * count - np.arange(len(shares))).mean(axis=1, keepdims=True))
-    slots = np.stack([nearest, in_turn.clip(0, count)])
-    errors = (shares - slots / count) / spread
+    # And a player who waits before the next beat has played this one in less than its length.
+    readings = shares * np.array([1, 1, *_WAITS])[:, None, None]
+    slots = np.round(readings * count)
+    slots[1] = in_turn
+    slots = slots.clip(0, count)
+    errors = (readings - slots / count) / spread
     errors[..., 1:] -= 0.35 * errors[..., :-1]  # a player who is late on one note tends to be late on the next
     collisions = (np.diff(slots) == 0).sum(axis=-1)
     cost = 2.5 * np.log1p(errors**2 / 4).sum(axis=-1) + _COLLISION * collisions
-    cost += _EMPTY_SLOT * np.sqrt(np.maximum(0, parts - len(shares)))
+    cost += np.array([0, 0, *_WAITS.values()])[:, None] + _EMPTY_SLOT * np.sqrt(np.maximum(0, parts - len(shares)))
     return slots[cost.argmin(axis=0), np.arange(len(parts))].astype(int), cost.min(axis=0)

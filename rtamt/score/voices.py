@@ -13,6 +13,7 @@ from rtamt.score.beats import Beats
 from rtamt.score.rhythm import Rhythm
 
 _LEGATO = 0.6  # a note that fills this much of the way to the next is written up to it
+_OVERLAP_S = 0.4  # one that runs into the next for less than this is only played legato
 
 
 class Chord(NamedTuple):
@@ -57,7 +58,9 @@ def write_voices(performance: Performance, rhythm: Rhythm, beats: Beats) -> tupl
         if pedalled[index]:  # the key's own end is then a guess
             end = min(end, next_barline(start))
         passed = starts[at + 1 : min(bisect.bisect_left(starts, end), at + 200)]
-        if not passed or end - start < Fraction(3, 4) or key_up[index] - passed[0] < 0.6 * (passed[0] - start) + 0.15:
+        if not passed or end - start < Fraction(3, 4):
+            return None
+        if key_up[index] - passed[0] < max(0.6 * (passed[0] - start), _OVERLAP_S / beats.period_s):
             return None
         sides = {np.sign(pitch[other] - pitch[index]) for each in passed for other in struck[each]}
         return end if sides in ({1}, {-1}) else None
@@ -69,7 +72,7 @@ def write_voices(performance: Performance, rhythm: Rhythm, beats: Beats) -> tupl
         last_of_key = {pitch[index]: index for index in struck[start]}
         chord = [last_of_key[each] for each in sorted(last_of_key)]
         graces = [index for index in struck[start] if index not in chord]
-        if start.denominator <= 4 and (not held or held[-1].end <= start):
+        if start.denominator <= 4 and start % 1 <= Fraction(1, 2) and (not held or held[-1].end <= start):
             ends = {index: end for index in chord if (end := held_until(index, at))}
             if ends and not (graces and len(ends) == len(chord)):
                 held.append(Chord(start, min(ends.values()), list(ends), []))

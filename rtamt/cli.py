@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from rtamt.errors import RtamtError, printable
+from rtamt.live import native
 from rtamt.live.microphone import input_devices
 from rtamt.live.ports import output_ports
 from rtamt.live.take import unused_name
@@ -206,7 +207,9 @@ def main() -> NoReturn:
     with suppress(OSError):
         sys.stdout.flush()
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # a closed terminal is no error
-    # A normal exit leaves the audio server tidily, but hangs in PortAudio if that server has died.
+    if native.hung.is_set():
+        os._exit(code)
+    # A normal exit leaves the audio server tidily, but hangs in PortAudio if that server dies just now.
     backstop = threading.Timer(_EXIT_S, os._exit, [code])
     backstop.daemon = True
     backstop.start()

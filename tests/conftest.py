@@ -2,12 +2,12 @@ import os
 
 import pytest
 
+from tests.helpers import NO_JACK
+
 
 @pytest.fixture(scope="session", autouse=True)
 def shared_compilations(tmp_path_factory):
     """The many processes that the tests start would each compile the same networks."""
-    from tests.helpers import NO_JACK
-
     cache = {
         "JAX_COMPILATION_CACHE_DIR": str(tmp_path_factory.mktemp("compiled")),
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",

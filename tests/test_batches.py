@@ -59,7 +59,7 @@ def test_a_picture_with_truth_needs_no_audio_or_midi_library(tmp_path):
         ([DEMO_CLIP, "-o", "kept.mid"], ["kept.mid exists"]),
         ([DEMO_CLIP, "-o", "absent/a.mid"], ["cannot write absent/a.mid"]),
         ([DEMO_CLIP, "-o", "kept.mid/sub/"], ["cannot make the folder"]),
-        ([DEMO_CLIP, "-o", "a.pdf"], [".mid, .csv, .png"]),
+        ([DEMO_CLIP, "-o", "a.doc"], [".mid, .csv, .png"]),
         ([DEMO_CLIP, "-o", "a.mid", "--tempo", "0"], ["tempo"]),
         ([DEMO_CLIP, "-o", "kept.mid", "--truth", "kept.mid", "--overwrite"], ["is an input"]),
     ],

@@ -53,7 +53,7 @@ def clip(home):
 
 def test_keys_light_transposition_moves_the_midi_and_a_take_downloads(page, clip, home):
     played = set(demo_notes()["pitch"].tolist())
-    with jack_rig(period=1024, name="rtamt-test") as rig:
+    with jack_rig(period=1024, name="rtamt-browser") as rig:
         with live("--input", clip, "--port", f"{DEVICE}:notes", "--monitor-port", 0, env=rig.environment) as url:
             page.goto(url)
             expect(page.locator("#route")).to_contain_text(f"LSTM on CPU · {clip.name} → the port {DEVICE}:notes")

@@ -152,9 +152,9 @@ def test_mute_and_panic_end_each_note_and_a_take_goes_on_through_them(desk):
     assert not desk.view.frame()["sounding"]
     play(desk, np.zeros(RATE))
     assert_every_note_ends(sent)
-    assert len(sent) == 12 + 16
+    assert [message.channel for message in sent[-16:] if message.is_cc(123)] == list(range(16))
     desk.worker.outlet.finish(4)  # as the end of a run does, with the page's take still recording
-    assert len(saved_notes(desk.worker.outlet.branch.take.path)) == 9
+    assert np.isin(saved_notes(desk.worker.outlet.branch.take.path)["pitch"], CHORD).sum() == 9
 
 
 def test_what_was_just_played_is_saved_and_older_notes_are_forgotten(desk):

@@ -36,6 +36,8 @@ class Filled(Source):
 
 
 class Port:
+    description = "a list"
+
     def __init__(self):
         self.sent = []
         self.send = self.sent.append

@@ -2,10 +2,13 @@
 
 import os
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from rtamt.errors import RtamtError
+
+hung = threading.Event()  # a device would not close, so PortAudio would hang or abort in a normal exit
 
 
 @contextmanager

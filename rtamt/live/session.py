@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rtamt.errors import RtamtError
+from rtamt.live import native
 from rtamt.live.worker import Worker
 
 _POLL_S = 0.05
@@ -75,13 +76,16 @@ def _supervise(worker: Worker) -> None:
 
 
 def close_devices(worker: Worker, timeout_s: float = 1.5) -> None:
-    """Close the port and the source, but do not wait for ever: both hang once their server has died."""
+    """Close the source and the port, but do not wait for ever: both hang once their server has died."""
 
     def close() -> None:
+        # The port waits for a JACK cycle while it holds the interpreter, which a running callback would need.
+        worker.source.close()
         if worker.outlet.port:
             worker.outlet.port.close()
-        worker.source.close()
 
     closer = threading.Thread(target=close, name="closer", daemon=True)
     closer.start()
     closer.join(timeout_s)
+    if closer.is_alive():
+        native.hung.set()

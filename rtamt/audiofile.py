@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -10,6 +11,8 @@ import numpy as np
 from rtamt.errors import RtamtError
 from rtamt.options import require_range
 
+# Tags are often not UTF-8. PyAV 19, which needs Python 3.12, no longer minds.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 _SHORTFALL_S = 0.3  # encoders pad and trim by less than this
 
 
@@ -45,7 +48,7 @@ class AudioFile:
     def _open(self) -> av.container.InputContainer:
         try:
             # An absolute path, so that a name with a colon in it is never taken for a URL.
-            return av.open(str(self.path.absolute()), metadata_errors="replace")
+            return av.open(str(self.path.absolute()), "r", **_ANY_TAGS)
         except av.FFmpegError as error:
             unopened = isinstance(error, FileNotFoundError | PermissionError)
             cause = error.strerror if unopened else "it is not audio, or too much of it is missing"

@@ -97,7 +97,7 @@ class FileDecoder:
         velocity = self._settings.blend.velocity(guess, _mean_nearby(guess, PHRASE_NOTES), keys)
         pedal = Performance(note_array([]), self._presses(duration_s))
         # A note ends when its key comes up, if the pedal carries it on from there.
-        offset_s = np.where(pedal.pedal_down(up_s), up_s, damped_s).tolist()
+        offset_s = np.asarray(np.where(pedal.pedal_down(up_s), up_s, damped_s))
         return Performance(
             note_array(zip(onset_s, offset_s, keys + LOWEST_PITCH, velocity, strict=True)), pedal.pedal_s
         )

@@ -143,3 +143,11 @@ def test_a_recording_past_the_limit_is_refused(transcribe, tmp_path, monkeypatch
 
 def test_a_whole_file_that_states_no_length_is_not_called_damaged(transcribe, tmp_path):
     assert not transcribe(encode(tmp_path / "a.aac", "aac", container="adts")).damaged
+
+
+def test_a_tag_that_is_not_utf_8_does_no_harm(tmp_path):
+    with soundfile.SoundFile(path := tmp_path / "tagged.wav", "w", 16000, 1) as file:
+        file.title = "Etude"
+        file.write(demo_audio()[:32000])
+    path.write_bytes(path.read_bytes().replace(b"Etude", "Étude".encode("latin-1")))
+    assert len(rtamt.transcribe(path).notes) >= 8

@@ -32,15 +32,16 @@ class AudioFile:
             if not container.streams.audio:
                 raise RtamtError(f"{path} holds no sound")
             stream = container.streams.audio[0]
-            if stream.codec_context is None or not stream.sample_rate or not stream.channels:
+            codec = stream.codec_context
+            if codec is None or not codec.sample_rate or not codec.channels:
                 raise RtamtError(f"cannot read {path} as audio: it is damaged, or in an unknown encoding")
-            self.sample_rate: int = stream.sample_rate
-            self.channels: int = stream.channels
+            self.sample_rate: int = codec.sample_rate
+            self.channels: int = codec.channels
             self.stated_s = (container.duration or 0) / av.time_base
             if stream.duration and stream.time_base:
                 self.stated_s = float(stream.duration * stream.time_base)
             # The length may be a video's, or only a guess from the file's size and first bit rate.
-            guessed = math.isclose(self.stated_s * (stream.bit_rate or 0) / 8, path.stat().st_size, rel_tol=0.01)
+            guessed = math.isclose(self.stated_s * (codec.bit_rate or 0) / 8, path.stat().st_size, rel_tol=0.01)
             self._own_length = not guessed and (bool(stream.duration) or len(container.streams) == 1)
         require_range(f"the sample rate of {path}", self.sample_rate, 4000, 768000)
         self.damaged = False  # known once the blocks have been read
@@ -87,7 +88,9 @@ class AudioFile:
                             yield from converted(None)
                             form = frame.format.name, frame.layout.name, frame.sample_rate
                             layout = layout or (
-                                frame.layout if frame.layout.nb_channels == self.channels else stream.layout
+                                frame.layout
+                                if frame.layout.nb_channels == self.channels
+                                else stream.codec_context.layout
                             )
                             resampler = av.AudioResampler("flt", layout, rate)
                         yield from converted(frame)

@@ -21,11 +21,29 @@ from rtamt.options import require_range
 from rtamt.weights import ARCHITECTURES, BLANK_CNN, FileModel, Model, load_model
 from train.clip import Clip, ClipSource, pick, with_edges
 from train.corpus import Corpus, Split
+from train.lesson import NoteLesson
 from train.loop import Recipe, Trainer
+from train.papers.command import run_preset
+from train.papers.presets import PRESETS
 from train.recordings import Recordings, split_recordings
 from train.validation import draw_clips
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
+_LIMITS = {
+    "steps": (1, 10**9),
+    "learning_rate": (0, 1),
+    "clips": (1, 1024),
+    "frames": (20, 3000),
+    "seed": (0, 2**31 - 1),
+    "minutes": (0, math.inf),
+    "validate_every": (1, 10**9),
+    "validation_clips": (1, 10**4),
+    "core_minutes": (0.001, math.inf),
+    "pieces": (5, 10**5),
+    "song_seconds": (1, 600),
+}
+_ONLY_FOR_PRESETS = ("five_folds", "core_minutes", "pieces", "song_seconds")
+_NOT_FOR_PRESETS = ("model", "init", "clips", "frames", "minutes")
 
 
 def _parser() -> Parser:
@@ -40,8 +58,8 @@ def _parser() -> Parser:
     add = parser.add_argument_group("recipe").add_argument
     add("--model", choices=ARCHITECTURES, help="the network to train (lstm, or that of --init)")
     add("--init", metavar="MODEL", help="start from a shipped model or a weights file; any can start from an lstm")
-    add("--steps", type=int, default=3000, help="the length of the schedule (%(default)s)")
-    add("--learning-rate", type=float, metavar="RATE", help="(0.01; with --init, 0.002)")
+    add("--steps", type=int, help="the length of the schedule (3000; for a preset, 250 epochs)")
+    add("--learning-rate", type=float, metavar="RATE", help="(0.01; with --init, 0.002; a preset has its own)")
     add("--clips", type=int, default=4, help="in a batch (%(default)s)")
     add("--frames", type=int, default=200, help="in a clip, 10 ms each (%(default)s)")
     add("--seed", type=int, default=0)
@@ -49,8 +67,14 @@ def _parser() -> Parser:
     add("--out", type=Path, metavar="DIR", help="the run's folder, resumed if it holds one (runs/MODEL)")
     add("--minutes", type=float, default=math.inf, help="stop and save after training this long")
     add("--checkpoint-seconds", type=float, default=30, metavar="S", help="(%(default)s)")
-    add("--validate-every", type=int, default=1000, metavar="STEPS", help="(%(default)s)")
+    add("--validate-every", type=int, metavar="STEPS", help="(1000; for a preset, an epoch)")
     add("--validation-clips", type=int, default=80, metavar="N", help="6 s each (%(default)s)")
+    add = parser.add_argument_group("published networks (see docs/papers.md)").add_argument
+    add("--preset", choices=PRESETS, metavar="NAME", help=f"one of {', '.join(PRESETS)}")
+    add("--five-folds", action="store_true", help="instead of one 80:20 split")
+    add("--core-minutes", type=float, default=math.inf, help="end each fold after this much processor time")
+    add("--pieces", type=int, metavar="N", help="to render (1080 of 10 s; for telila, 830 songs)")
+    add("--song-seconds", type=float, default=180, metavar="S", help="for telila (%(default)s)")
     return parser
 
 
@@ -116,39 +140,43 @@ def _first_model(architecture: str | None, init: str | None, seed: int) -> Model
     return replace(model, params={**model.random_params(seed), "forward": start.params})
 
 
-def _train(args: argparse.Namespace) -> None:
+def _check(args: argparse.Namespace) -> None:
     if not (args.data or args.soundfont or args.recordings):
         raise RtamtError("nothing to train on: give --data, --soundfont or --recordings")
-    rate = (0.002 if args.init else 0.01) if args.learning_rate is None else args.learning_rate
-    for name, value, low, high in (
-        ("--steps", args.steps, 1, 10**9),
-        ("--learning-rate", rate, 0, 1),
-        ("--clips", args.clips, 1, 1024),
-        ("--frames", args.frames, 20, 3000),
-        ("--seed", args.seed, 0, 2**31 - 1),
-        ("--minutes", args.minutes, 0, math.inf),
-        ("--validate-every", args.validate_every, 1, 10**9),
-        ("--validation-clips", args.validation_clips, 1, 10**4),
-    ):
-        require_range(name, value, low, high)
-    _prepare_cpu(args.clips)
+    for name, (low, high) in _LIMITS.items():
+        if vars(args)[name] is not None:
+            require_range(f"--{name.replace('_', '-')}", vars(args)[name], low, high)
+    usual = _parser()
+    for name in _NOT_FOR_PRESETS if args.preset else _ONLY_FOR_PRESETS:
+        if vars(args)[name] != usual.get_default(name):
+            raise RtamtError(f"--{name.replace('_', '-')} {'does not go with' if args.preset else 'needs'} --preset")
+
+
+def _train_model(args: argparse.Namespace) -> None:
     model = _first_model(args.model, args.init, args.seed)
     args.out = args.out or Path("runs", model.architecture)
-    trainer = Trainer(model, Recipe(args.seed, args.steps, rate, args.clips, args.frames), args.out)
-    if trainer.step < args.steps:
-        source, held_out = _sources(args)
-        args.out.mkdir(parents=True, exist_ok=True)
-        if trainer.step:
-            print(f"Resuming at step {trainer.step}.")
+    rate = (0.002 if args.init else 0.01) if args.learning_rate is None else args.learning_rate
+    recipe = Recipe(args.seed, args.steps or 3000, rate, args.clips, args.frames)
+    source, held_out = _sources(args)
+    lesson = NoteLesson(model, with_edges(source), draw_clips(held_out, args.validation_clips))
+    trainer = Trainer(lesson, recipe, args.out)
+    if not trainer.finished:
+        print(f"{'Resuming' if trainer.step else 'Starting'} at step {trainer.step}, on {trainer.mesh.size} device(s).")
         trainer.run(
-            with_edges(source),
-            draw_clips(held_out, args.validation_clips),
-            budget_s=60 * args.minutes,
-            checkpoint_s=args.checkpoint_seconds,
-            validate_every=args.validate_every,
+            budget_s=60 * args.minutes, checkpoint_s=args.checkpoint_seconds, validate_every=args.validate_every or 1000
         )
-    state = "Finished" if trainer.step == args.steps else "Out of time (the same command goes on)"
-    print(f"{state} at step {trainer.step} of {args.steps}. The weights, for rtamt's --model, are {trainer.weights}")
+    state = "Finished" if trainer.finished else "Out of time (the same command goes on)"
+    print(f"{state} at step {trainer.step} of {recipe.steps}. The weights, for rtamt's --model, are {trainer.weights}")
+
+
+def _train(args: argparse.Namespace) -> None:
+    _check(args)
+    _prepare_cpu(PRESETS[args.preset].batch if args.preset else args.clips)
+    if args.preset:
+        args.out = args.out or Path("runs", args.preset)
+        run_preset(args)
+    else:
+        _train_model(args)
 
 
 if __name__ == "__main__":

@@ -44,8 +44,13 @@ def _entries(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     return sorted(path for path in folder.glob("[!.]*") if path.is_dir() or path.suffix.lower() in suffixes)
 
 
-def _load(loader: Callable[[Path], Any], path: Path, _stamps: list[tuple[str, int, int]]) -> Any:
-    """The stamps are there for the cache, which then notices a changed file."""
+def stamps(paths: Sequence[Path]) -> list[tuple[str, int, int]]:
+    """A key for a cache, which then notices a changed file. A folder stands for all that it holds."""
+    files = [file for path in paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path])]
+    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+
+
+def _load(loader: Callable[[Path], Any], path: Path, _stamps: object) -> Any:
     return loader(path)
 
 
@@ -73,8 +78,7 @@ class Corpus:
         cached = joblib.Memory(cache, verbose=0).cache(_load)
 
         def load(loader: Callable[[Path], Any], path: Path) -> Any:
-            files = sorted(path.rglob("*")) if path.is_dir() else [path]
-            return cached(loader, path.resolve(), [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files])
+            return cached(loader, path.resolve(), stamps([path]))
 
         collections = [pieces for path in self.collections if (pieces := load(load_collection, path))]
 

@@ -1,14 +1,14 @@
-"""The training loop: its schedule, its checkpoints and its reports."""
+"""The one training loop: its schedule, its checkpoints, its reports and its early stop."""
 
 import io
 import json
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -17,22 +17,15 @@ import optax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from tqdm import tqdm
 
-from rtamt.cqt import FilterBank, design_bank
 from rtamt.errors import RtamtError
 from rtamt.files import write_atomically
 from rtamt.network import Params
-from rtamt.notes import KEYS
-from rtamt.weights import Model, save_model
-from train import objective
-from train.batches import Batch, draw_batch
-from train.clip import SAMPLE_RATE, Clip, ClipSource
-from train.validation import validate
 
+BATCH_AXIS = "clips"
+HELD_OUT_LOSS = "held_out_loss"  # the figure of ``Lesson.validate`` that an early stop watches
 _WARM_UP_STEPS = 60
 _DECAY_SHARE = 0.7
 _AVERAGED_STEPS = 150  # the saved weights are a running mean, so they are good even in mid-schedule
-_FEW_KEYS = 28
-_ALL_KEYS_SHARE = 0.02  # of the steps, at the end: each key then hears from all its neighbours, as it will live
 
 
 @dataclass(frozen=True)
@@ -44,72 +37,101 @@ class Recipe:
     learning_rate: float
     clips: int
     frames: int
+    patience: int | None = None  # stop after this many steps with no gain, and keep the best weights
 
     def rate(self, step: int) -> float:
         """Up quickly, level, then straight down to zero."""
         return self.learning_rate * min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / self.steps) / _DECAY_SHARE)
 
-    def keys(self, step: int) -> int:
-        return KEYS if step >= (1 - _ALL_KEYS_SHARE) * self.steps else _FEW_KEYS
+
+class Lesson(Protocol):
+    """A network, and what it learns from."""
+
+    first_params: Params
+    optimiser: optax.GradientTransformation  # at a rate of 1
+    identity: dict[str, Any]  # as JSON: what a resumed run must share, beside its recipe
+    batch_axes: Any  # for each part of a batch, a PartitionSpec that names BATCH_AXIS
+
+    def draw(self, rng: np.random.Generator, recipe: Recipe, step: int) -> Any: ...
+    def loss(self, params: Params, batch: Any) -> jax.Array: ...
+    def validate(self, params: Params) -> dict[str, float]: ...
+    def save(self, params: Params, training: dict[str, Any], path: Path) -> None: ...
+
+
+def read_log(folder: Path) -> list[dict[str, Any]]:
+    """A run's reports, oldest first."""
+    path = folder / "log.jsonl"
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
 class Trainer:
     """One run, kept in ``folder``. If the folder holds a checkpoint, the run goes on from there."""
 
-    def __init__(self, model: Model, recipe: Recipe, folder: Path) -> None:
-        self._model, self._recipe, self._folder = model, recipe, folder
-        self._bank = design_bank(model.front_end, SAMPLE_RATE)
-        self._mesh = Mesh(jax.devices()[: math.gcd(jax.device_count(), recipe.clips)], ("clips",))
-        self._optimiser = objective.optimiser()
-        self._state = model.params, self._optimiser.init(model.params), model.params
-        self._identity = json.dumps({**asdict(recipe), "network": asdict(model.network)})
+    def __init__(self, lesson: Lesson, recipe: Recipe, folder: Path) -> None:
+        self._lesson, self._recipe, self._folder = lesson, recipe, folder
+        self.mesh = Mesh(jax.devices()[: math.gcd(jax.device_count(), recipe.clips)], (BATCH_AXIS,))
+        self._state = lesson.first_params, lesson.optimiser.init(lesson.first_params), lesson.first_params
+        self._identity = json.dumps(asdict(recipe) | lesson.identity)
         self._checkpoint = folder / "checkpoint.npz"
+        self._log = read_log(folder) if self._checkpoint.exists() else []
         self.weights = folder / "weights.npz"
         self.step = 0
         self.spent_s = 0.0
         if self._checkpoint.exists():
             self._restore()
 
+    @property
+    def finished(self) -> bool:
+        patience = self._recipe.patience
+        stale = patience and self._log and self._log[-1]["step"] - self._best_step() >= patience
+        return self.step == self._recipe.steps or bool(stale)
+
     def run(
-        self, source: ClipSource, held_out: list[Clip], *, budget_s: float, checkpoint_s: float, validate_every: int
+        self,
+        *,
+        budget_s: float,
+        checkpoint_s: float,
+        validate_every: int,
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        """Train until the recipe's last step, or until this call has used ``budget_s``."""
+        """Train until the run is finished, or until this call has used ``budget_s`` of ``clock``."""
         recipe = self._recipe
-        update = jax.jit(self._update)
-        self._state = jax.device_put(self._state, NamedSharding(self._mesh, PartitionSpec()))
-        started = saved = time.monotonic()
+        self._folder.mkdir(parents=True, exist_ok=True)
+        update = jax.jit(self._update, donate_argnums=0)
+        whole = NamedSharding(self.mesh, PartitionSpec())
+        self._state = jax.tree.map(lambda array: jax.device_put(np.array(array), whole), self._state)
+        started = saved = clock()
         spent_before_s = self.spent_s
         losses = []
         with tqdm(total=recipe.steps, initial=self.step, unit="step", mininterval=2, smoothing=0.05) as bar:
-            for batch in self._batches(source):
-                state, loss = update(self._state, self._bank, batch, recipe.rate(self.step), self.step)
+            for batch in self._batches():
+                self._state, loss = update(self._state, batch, recipe.rate(self.step), self.step)
                 if not np.isfinite(loss):
                     raise RtamtError(f"the loss is not finite at step {self.step}: try a lower --learning-rate")
-                self._state = state
                 self.step += 1
                 losses.append(float(loss))
                 bar.set_postfix_str(f"loss {np.mean(losses[-100:]):.4f}", refresh=False)
                 bar.update()
 
-                now = time.monotonic()
+                now = clock()
                 self.spent_s = spent_before_s + now - started
                 last = self.step == recipe.steps or now - started >= budget_s
-                if last or now - saved >= checkpoint_s:
-                    self.save()
-                    saved = now
-                if last or self.step % validate_every == 0:
-                    bar.write(self._report(float(np.mean(losses)), held_out))
+                reporting = last or self.step % validate_every == 0
+                if reporting:
+                    bar.write(self._report(float(np.mean(losses))))
                     losses.clear()
-                if last:
+                if reporting or now - saved >= checkpoint_s:
+                    self._save()
+                    saved = now
+                if last or (reporting and self.finished):
                     break
 
-    def _batches(self, source: ClipSource) -> Iterator[Batch]:
+    def _batches(self) -> Iterator[Any]:
         """The remaining steps' batches, each drawn while the one before is learned. A step's number seeds it."""
         recipe = self._recipe
 
-        def draw(step: int) -> Batch:
-            rng = np.random.default_rng([recipe.seed, step])
-            return draw_batch(rng, source, self._model.front_end, recipe.clips, recipe.frames, recipe.keys(step))
+        def draw(step: int) -> Any:
+            return self._lesson.draw(np.random.default_rng([recipe.seed, step]), recipe, step)
 
         with ThreadPoolExecutor(1) as pool:
             coming = pool.submit(draw, self.step)
@@ -117,46 +139,39 @@ class Trainer:
                 batch, coming = coming.result(), pool.submit(draw, step + 1)
                 yield batch
 
-    def _update(self, state: Any, bank: FilterBank, batch: Batch, rate: float, step: int) -> tuple[Any, jax.Array]:
-        """Each device takes its share of the clips."""
+    def _update(self, state: Any, batch: Any, rate: float, step: int) -> tuple[Any, jax.Array]:
+        """Each device takes its share of the batch."""
 
-        def mean_gradients(params: Params, bank: FilterBank, batch: Batch) -> tuple[jax.Array, Params]:
-            return jax.lax.pmean(jax.value_and_grad(objective.loss)(params, self._model.network, bank, batch), "clips")
+        def mean_gradients(params: Params, batch: Any) -> tuple[jax.Array, Params]:
+            return jax.lax.pmean(jax.value_and_grad(self._lesson.loss)(params, batch), BATCH_AXIS)
 
         params, moments, average = state
-        whole, by_clip = PartitionSpec(), PartitionSpec(None, "clips")
-        shares = whole, whole, (by_clip, PartitionSpec("clips"), PartitionSpec("clips"), by_clip)
-        shared = jax.shard_map(
-            lambda params, bank, parts: mean_gradients(params, bank, Batch(*parts)),
-            mesh=self._mesh,
-            in_specs=shares,
-            out_specs=whole,
-            check_vma=False,
-        )
-        loss, gradients = shared(params, bank, tuple(batch))
-        changes, moments = self._optimiser.update(gradients, moments, params)
+        shares = PartitionSpec(), self._lesson.batch_axes
+        shared = jax.shard_map(mean_gradients, mesh=self.mesh, in_specs=shares, out_specs=shares[0], check_vma=False)
+        loss, gradients = shared(params, batch)
+        changes, moments = self._lesson.optimiser.update(gradients, moments, params)
         params = optax.apply_updates(params, optax.tree.scale(rate, changes))
         average = optax.incremental_update(params, average, jnp.maximum(1 / _AVERAGED_STEPS, 10 / (step + 10)))
         return (params, moments, average), loss
 
-    def _current(self) -> Model:
-        params: Params = jax.device_get(self._state[2])
-        training = {**asdict(self._recipe), "steps_done": self.step, "minutes": round(self.spent_s / 60, 1)}
-        return replace(self._model, params=params, training=training)
+    def _best_step(self) -> int:
+        return min(self._log, key=lambda report: report[HELD_OUT_LOSS])["step"]
 
-    def _report(self, loss: float, held_out: list[Clip]) -> str:
-        score = validate(self._current(), self._bank, held_out)
-        with (self._folder / "log.jsonl").open("a") as log:
-            figures = {name: value if np.isfinite(value) else None for name, value in score.items()}
-            print(json.dumps({"step": self.step, "seconds": round(self.spent_s), "loss": loss, **figures}), file=log)
+    def _report(self, loss: float) -> str:
+        score = self._lesson.validate(jax.device_get(self._state[2]))
+        figures = {name: value if np.isfinite(value) else None for name, value in score.items()}
+        self._log.append({"step": self.step, "seconds": round(self.spent_s), "loss": loss, **figures})
         shown = ", ".join(f"{name} {value:.3g}" for name, value in score.items())
         return f"step {self.step}: loss {loss:.4f}; held out: {shown}"
 
-    def save(self) -> None:
-        save_model(self._current(), self.weights)
+    def _save(self) -> None:
+        if not (self._recipe.patience and self._log) or self._best_step() == self.step:
+            training = {**asdict(self._recipe), "steps_done": self.step, "minutes": round(self.spent_s / 60, 1)}
+            self._lesson.save(jax.device_get(self._state[2]), training, self.weights)
         buffer = io.BytesIO()
         np.savez(buffer, *jax.tree.leaves(self._state), identity=self._identity, step=self.step, spent_s=self.spent_s)
         write_atomically(self._checkpoint, buffer.getvalue())
+        write_atomically(self._folder / "log.jsonl", "".join(f"{json.dumps(line)}\n" for line in self._log).encode())
 
     def _restore(self) -> None:
         with np.load(self._checkpoint) as saved:

@@ -19,7 +19,7 @@ from train.sounds import AUDIO_SUFFIXES, files_under, midi_beside, open_sound, r
 _NOTE_BELOW_MUSIC_DB = 13  # a note of the usual velocity, against the RMS of the music round it
 
 
-def _truth_path(audio: Path) -> Path:
+def truth_path(audio: Path) -> Path:
     truth = midi_beside(audio) or audio.with_suffix(".txt")
     if not truth.is_file():
         raise RtamtError(f"{audio} has no truth beside it: expected a .mid, .midi or .txt of the same name")
@@ -51,7 +51,7 @@ def split_recordings(folder: Path, hold_out: Sequence[str]) -> Split:
     """By MAESTRO's own table where there is one, leaving its test set alone. Otherwise by top folder or file."""
     paths = files_under(folder, AUDIO_SUFFIXES)
     for path in paths:
-        _truth_path(path)
+        truth_path(path)
     if tables := sorted(folder.rglob("maestro*.csv")):
         rows = csv.DictReader(tables[0].read_text("utf-8-sig", errors="replace").splitlines())
         try:
@@ -83,7 +83,7 @@ class Recordings:
         self._recordings = []
         for path in paths:
             with open_sound(path) as file:
-                self._recordings.append(_Recording(path, file.frames / file.samplerate, read_truth(_truth_path(path))))
+                self._recordings.append(_Recording(path, file.frames / file.samplerate, read_truth(truth_path(path))))
         lengths_s = np.array([recording.length_s for recording in self._recordings]) + 1e-9
         self._odds = lengths_s / lengths_s.sum()
 

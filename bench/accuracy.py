@@ -11,19 +11,18 @@ from tqdm import tqdm
 
 from bench.jack_rig import Rig
 from bench.recordings import Conditions, Recording
+from bench.report import Figures, Rows
 from bench.streaming import stream
 from rtamt.engine import StreamingTranscriber
-from rtamt.errors import RtamtError, printable
+from rtamt.errors import RtamtError
 from rtamt.metrics import file_score, live_score, pedal_accuracy
 from rtamt.notes import Performance, from_messages, read_midi
 from rtamt.offline.transcription import transcribe
 from rtamt.weights import FileModel, LiveModel
 from train.sounds import midi_beside
 
-Figures = dict[str, float]
 Scorer = Callable[[Recording], Figures]
 
-_DECIMALS = {"ms": 1, "µs": 0, "MB": 0, "time": 0}  # by the last word of a column's name
 _LIVE_COLUMNS = ("precision", "recall", "live F1", "live frame F1", "delay p50 ms", "delay p90 ms", "velocity r")
 _FILE_COLUMNS = ("onset F1", "+offset F1", "+velocity F1", "frame F1")
 
@@ -34,8 +33,8 @@ def _file_figures(truth: Performance, estimate: Performance) -> Figures:
     return figures | {"pedal": pedal_accuracy(truth, estimate)}
 
 
-def _live_figures(truth: Performance, estimate: Performance) -> Figures:
-    return dict(zip(_LIVE_COLUMNS, live_score(truth.sustained(), estimate.sustained()), strict=True))
+def live_figures(truth: np.ndarray, estimate: np.ndarray) -> Figures:
+    return dict(zip(_LIVE_COLUMNS, live_score(truth, estimate), strict=True))
 
 
 def midi_scorer(folder: Path) -> Scorer:
@@ -63,15 +62,15 @@ def file_scorer(model: FileModel, sensitivity: float, conditions: Conditions) ->
     return score
 
 
-def engine_scorer(model: LiveModel, sensitivity: float, conditions: Conditions) -> Scorer:
+def engine_scorer(model: LiveModel, sensitivity: float, response: str, conditions: Conditions) -> Scorer:
     """Live figures by when the messages came out, and file figures by the times that they claim."""
 
     def score(recording: Recording) -> Figures:
         audio, rate = recording.audio(conditions)
         truth = recording.truth(conditions)
-        timed = stream(StreamingTranscriber(rate, model, sensitivity=sensitivity), audio)
+        timed = stream(StreamingTranscriber(rate, model, sensitivity=sensitivity, response=response), audio)
         claimed = from_messages((message.time, message) for _, message in timed)
-        return _live_figures(truth, from_messages(timed)) | _file_figures(truth, claimed)
+        return live_figures(truth.sustained(), from_messages(timed).sustained()) | _file_figures(truth, claimed)
 
     return score
 
@@ -84,7 +83,7 @@ def jack_scorer(rig: Rig, options: Sequence[str], conditions: Conditions) -> Sco
         with rig.live(options, stdout=subprocess.DEVNULL):
             rig.play(audio)
             rig.wait_played(len(audio) / rate)
-        return _live_figures(recording.truth(conditions), from_messages(rig.messages()))
+        return live_figures(recording.truth(conditions).sustained(), from_messages(rig.messages()).sustained())
 
     return score
 
@@ -95,34 +94,18 @@ def _mean(rows: Sequence[Figures]) -> Figures:
     return {name: float(np.mean(values)) if values else np.nan for name, values in known.items()}
 
 
-def score_groups(recordings: Sequence[Recording], scorer: Scorer) -> list[tuple[str, Figures]]:
-    """Each group's figures, and last their mean."""
-    groups: dict[str, list[Figures]] = {}
-    for recording in tqdm(recordings, unit="clip", leave=False, disable=None):
-        groups.setdefault(recording.group, []).append(scorer(recording))
-    means = [(group, _mean(rows)) for group, rows in groups.items()]
+def group_means(clips: Rows) -> Rows:
+    """From each clip's group and figures, each group's figures, and last their mean."""
+    groups = dict.fromkeys(group for group, _ in clips)
+    means = [(group, _mean([figures for each, figures in clips if each == group])) for group in groups]
     return [*means, ("mean", _mean([figures for _, figures in means]))]
 
 
-def side_by_side(means: Sequence[tuple[str, Figures]]) -> str:
+def score_groups(recordings: Sequence[Recording], scorer: Scorer) -> Rows:
+    clips = tqdm(recordings, unit="clip", leave=False, disable=None)
+    return group_means([(recording.group, scorer(recording)) for recording in clips])
+
+
+def side_by_side(means: Rows) -> Rows:
     """The figures that systems of every kind have."""
-    return table([(label, {name: row.get(name, np.nan) for name in (*_FILE_COLUMNS, "pedal")}) for label, row in means])
-
-
-def table(rows: Sequence[tuple[str, Figures]]) -> str:
-    shown = [
-        {
-            name: f"{value:.{_DECIMALS.get(name.split()[-1], 3)}f}"
-            for name, value in figures.items()
-            if np.isfinite(value)
-        }
-        for _, figures in rows
-    ]
-    columns = list(dict.fromkeys(name for row in shown for name in row))
-    cells = [["", *columns]]
-    cells += [
-        [printable(label), *(row.get(name, "-") for name in columns)]
-        for (label, _), row in zip(rows, shown, strict=True)
-    ]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]) for line in cells)
+    return [(label, {name: row.get(name, np.nan) for name in (*_FILE_COLUMNS, "pedal")}) for label, row in means]

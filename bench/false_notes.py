@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.accuracy import Figures
+from bench.report import Figures
 from rtamt.engine import StreamingTranscriber
 from rtamt.errors import RtamtError
 from rtamt.weights import Model
@@ -34,11 +34,13 @@ def _steady_sounds() -> Iterator[tuple[str, np.ndarray]]:
         yield "hum", hum(rng, 6 * SAMPLE_RATE)
 
 
-def false_notes(folder: Path, patterns: Sequence[str], model: Model, sensitivity: float) -> list[tuple[str, Figures]]:
+def false_notes(
+    folder: Path, patterns: Sequence[str], model: Model, sensitivity: float, response: str
+) -> list[tuple[str, Figures]]:
     """By kind of sound: a file's kind is its name up to the first underscore."""
     totals: dict[str, np.ndarray] = {}
     for kind, audio in _sounds(folder, patterns):
-        engine = StreamingTranscriber(SAMPLE_RATE, model, sensitivity=sensitivity)
+        engine = StreamingTranscriber(SAMPLE_RATE, model, sensitivity=sensitivity, response=response)
         messages = engine.process(audio * (_PEAK / np.abs(audio).max(initial=1e-9)))
         notes = sum(message.type == "note_on" for message in messages)
         totals[kind] = totals.get(kind, 0) + np.array([engine.time_s / 60, notes])

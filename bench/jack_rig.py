@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import mido
@@ -43,27 +43,30 @@ class Rig:
         self._input = self.client.midi_inports.register("notes")
         self._audio = np.zeros((0, 2), np.float32)
         self._frames = self._start = 0
-        self._queued: np.ndarray | None = None
+        self._queued: tuple[np.ndarray, bool] | None = None
+        self._looped = False
         self._received: list[tuple[int, bytes]] = []
         self.client.set_process_callback(self._process)
         self.client.activate()
 
     def _process(self, frames: int) -> None:
         if self._queued is not None:
-            self._audio, self._start, self._received, self._queued = self._queued, self._frames, [], None
+            self._audio, self._looped = self._queued
+            self._start, self._received, self._queued = self._frames, [], None
         position = self._frames - self._start
-        block = self._audio[position : position + frames]
+        wanted = np.arange(position, position + frames)
+        block = self._audio.take(wanted, 0, mode="wrap") if self._looped else self._audio[position:][:frames]
         for port, samples in zip(self._outputs, block.T, strict=True):
             buffer = port.get_array()
             buffer[: len(samples)], buffer[len(samples) :] = samples, 0
         self._received += [(position + offset, bytes(data)) for offset, data in self._input.incoming_midi_events()]
         self._frames += frames
 
-    def play(self, audio: np.ndarray, channel: int = 1) -> None:
+    def play(self, audio: np.ndarray, channel: int = 1, *, looped: bool = False) -> None:
         """Start mono audio on one channel. Its first sample is time 0 for ``messages``."""
         stereo = np.zeros((len(audio), 2), np.float32)
         stereo[:, channel - 1] = audio
-        self._queued = stereo
+        self._queued = stereo, looped
         wait_until(lambda: self._queued is None, "JACK's next cycle")
 
     def wait_played(self, seconds: float) -> None:
@@ -74,10 +77,14 @@ class Rig:
     def messages(self) -> list[tuple[float, mido.Message]]:
         return [(frame / self.sample_rate, mido.Message.from_bytes(data)) for frame, data in list(self._received)]
 
-    @contextmanager
-    def live(self, options: Sequence[str] = (), **popen: Any) -> Iterator[subprocess.Popen[str]]:
+    def live(self, options: Sequence[str] = (), **popen: Any) -> AbstractContextManager[subprocess.Popen[str]]:
         """``rtamt live``, listening to this rig, with its port connected back."""
         command = [sys.executable, "-m", "rtamt", "live", "--device", DEVICE, "--midi-system", "jack", *options]
+        return self.running(command, **popen)
+
+    @contextmanager
+    def running(self, command: Sequence[str], **popen: Any) -> Iterator[subprocess.Popen[str]]:
+        """The same for any program that listens to ``DEVICE`` and opens rtamt's port."""
         with subprocess.Popen(command, env=self.environment, text=True, **popen) as process:
             try:
                 wait_until(lambda: self._outputs[0].connections or process.poll() is not None, "rtamt live to listen")

@@ -1,31 +1,40 @@
 """What one hop costs: paced as a sound card paces it, with and without the monitor, and in a hot loop."""
 
+import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
+from unittest import mock
 
 import jax
 import numpy as np
 import soundfile
 
-from bench.accuracy import Figures
-from bench.jack_rig import wait_until
+from bench import stages
+from bench.jack_rig import DEVICE, jack_rig, wait_until
+from bench.launch import launch
+from bench.peers import Peers
+from bench.report import Figures, Report, Rows
+from bench.stages import HOP_S, RATE
 from rtamt.cli import DEMO_CLIP
 from rtamt.engine import StreamingTranscriber
 from rtamt.errors import RtamtError
 from rtamt.live import session
 from rtamt.live.outlet import Outlet
+from rtamt.live.ports import open_port
 from rtamt.live.sources import FileSource
 from rtamt.live.worker import Worker
 from rtamt.monitor.desk import Desk
 from rtamt.monitor.server import Monitor, listen
+from rtamt.weights import LiveModel
 from train.sounds import read_mono
 
-RATE = 48000
-_HOP_S = 0.01
+_BASIC_PITCH = "Basic Pitch, a 2 s window on one core"
 
 
 def _paced(clip: Path, model: str, *, watched: bool) -> list[float]:
@@ -67,20 +76,49 @@ def _hot(audio: np.ndarray, model: str) -> list[float]:
 
 def _summary(spent_s: list[float]) -> Figures:
     points = np.percentile(spent_s, [50, 90, 99, 100]) * 1e6
-    late = 100 * float(np.mean(np.array(spent_s) > _HOP_S))
-    return dict(zip(("p50 µs", "p90 µs", "p99 µs", "max µs"), points, strict=True)) | {"% late": late}
+    counts = {"hops": len(spent_s), "over 10 ms": int(np.sum(np.array(spent_s) > HOP_S))}
+    return dict(zip(("p50 µs", "p90 µs", "p99 µs", "max µs"), points, strict=True)) | counts
 
 
-def latency(models: Sequence[str], rounds: int) -> list[tuple[str, Figures]]:
+def _hops(models: Sequence[str], rounds: int, audio: np.ndarray, peers: Peers | None) -> dict[str, list[float]]:
     """The conditions take turns, a clip each, so that a slow spell of the machine falls on all alike."""
-    jax.config.update("jax_cpu_enable_async_dispatch", False)  # as rtamt live does
-    audio = read_mono(DEMO_CLIP, RATE)
-    spent_s: dict[str, list[float]] = {}
+    spent_s = defaultdict[str, list[float]](list)
     with tempfile.TemporaryDirectory() as scratch:
         soundfile.write(clip := Path(scratch, "clip.wav"), audio, RATE)
         for _ in range(rounds):
             for model in models:
-                spent_s.setdefault(f"{model}, paced", []).extend(_paced(clip, model, watched=False))
-                spent_s.setdefault(f"{model}, paced, monitor", []).extend(_paced(clip, model, watched=True))
-                spent_s.setdefault(f"{model}, hot loop", []).extend(_hot(audio, model))
-    return [(label, _summary(each)) for label, each in spent_s.items()]
+                spent_s[f"{model}, paced"] += _paced(clip, model, watched=False)
+                spent_s[f"{model}, paced, monitor"] += _paced(clip, model, watched=True)
+                spent_s[f"{model}, hot loop"] += _hot(audio, model)
+                # The filters' states decay through the denormal numbers, which a CPU may be slow at.
+                spent_s[f"{model}, hot loop, silence"] += _hot(np.pad(audio[:RATE], (0, 5 * RATE)), model)[100:]
+            if peers:
+                spent_s[_BASIC_PITCH] += peers.basic_pitch_windows_s()
+    return spent_s
+
+
+def _splits(models: dict[str, LiveModel], audio: np.ndarray) -> Rows:
+    with jack_rig(RATE, 1024) as rig:
+        with mock.patch.dict(os.environ, rig.environment):
+            port = open_port(f"{DEVICE}:notes", "jack")
+        with closing(port):
+            return [(name, stages.split(model, audio, port)) for name, model in models.items()]
+
+
+def latency(report: Report, models: dict[str, LiveModel], backend: str, rounds: int, peers: Peers | None) -> None:
+    """On the CPU, and on the first GPU if JAX has one."""
+    audio = read_mono(DEMO_CLIP, RATE)
+    default = jax.devices()[0]
+    for device in dict.fromkeys([default] if backend == "gpu" else [default, jax.devices("cpu")[0]]):
+        jax.config.update("jax_default_device", device)  # for every thread
+        rows = {label: _summary(each) for label, each in _hops(list(models), rounds, audio, peers).items()}
+        if peers:
+            for label in (f"{name}, paced" for name in models):
+                rows[label]["hops in a window's time"] = rows[_BASIC_PITCH]["p50 µs"] / rows[label]["p50 µs"]
+        report.add(f"{device.platform}: a 10 ms hop of 48 kHz audio", list(rows.items()))
+        report.add(f"{device.platform}: a paced hop by stage, on average", _splits(models, audio))
+        floors = [(name, stages.floor(model)) for name, model in models.items()]
+        for name, floor in floors:
+            floor["paced p50 / floor"] = rows[f"{name}, paced"]["p50 µs"] / floor["floor µs"]
+        report.add(f"{device.platform}: the floor", floors)
+    report.add("launch to ready", [(name, launch(name, backend, rounds)) for name in models])

@@ -7,7 +7,7 @@ import mir_eval
 import numpy as np
 from tqdm import tqdm
 
-from bench.accuracy import Figures
+from bench.report import Figures
 from rtamt.errors import RtamtError
 from rtamt.notes import Performance
 from rtamt.score.arrange import notate

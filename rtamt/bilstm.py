@@ -1,16 +1,16 @@
 """The bidirectional LSTM: the live network runs forwards, and a second one runs back over what it saw."""
 
-import functools
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
 from rtamt import network
+from rtamt.backend import zeros
 from rtamt.lstm import CoupledLstm, Hidden, LstmSettings, LstmState, key_layer
-from rtamt.network import STRIKE_WINDOW_S, Beliefs, Params
+from rtamt.network import STRIKE_WINDOW_S, Beliefs, Params, Routes
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,8 @@ class BackwardLstm(nn.Module):
     width: int
 
     @nn.compact
-    def __call__(
-        self, state: LstmState, live: Beliefs, hidden: Hidden, routes: jax.Array
-    ) -> tuple[LstmState, Hindsight]:
+    def __call__(self, state: LstmState, seen: tuple[Beliefs, Hidden], routes: Routes) -> tuple[LstmState, Hindsight]:
+        live, hidden = seen
         # The pedal shows in all the notes together: how many ring, how old they are, and whether they end as one.
         belief = jax.lax.stop_gradient(nn.sigmoid(jnp.stack([live.struck, live.sounding], axis=-1)))
         traits = nn.tanh(nn.Dense(16, name="traits")(hidden.keys[..., self.width :]))
@@ -63,25 +62,25 @@ class BackwardLstm(nn.Module):
         )
 
 
-def _end_state(settings: BilstmSettings, keys: jax.Array) -> LstmState:
+def end_state(settings: BilstmSettings, keys: jax.Array) -> LstmState:
     return replace(settings.forward, key_units=settings.backward_units).initial_state(keys)
 
 
 def initial_params(settings: BilstmSettings, semitones: int, seed: int) -> Params:
     forward, keys = settings.forward, network.all_keys(1)
-    live = Beliefs(*(jnp.zeros(keys.shape) for _ in Beliefs._fields))
-    hidden = Hidden(jnp.zeros((1, forward.context_units)), jnp.zeros((*keys.shape, 2 * forward.width)))
-    inputs = _end_state(settings, keys), live, hidden, network.neighbour_routes(keys, forward.neighbour_offsets)
-    backward = jax.jit(BackwardLstm(forward.width).init)(jax.random.key(seed + 1), *inputs)["params"]
+    live = Beliefs(*(zeros(*keys.shape) for _ in Beliefs._fields))
+    hidden = Hidden(zeros(1, forward.context_units), zeros(*keys.shape, 2 * forward.width))
+    inputs = end_state(settings, keys), (live, hidden), network.neighbour_routes(keys, forward.neighbour_offsets)
+    backward = network.first_params(BackwardLstm(forward.width), seed + 1, *inputs)
     return {"forward": forward.initial_params(semitones, seed), "backward": backward}
 
 
-def look_back(settings: BilstmSettings, params: Params, live: Beliefs, hidden: Hidden, keys: jax.Array) -> Hindsight:
-    """The backward pass over what the forward network gave for some frames."""
-    routes = network.neighbour_routes(keys, settings.forward.neighbour_offsets)
-
-    @functools.partial(jax.checkpoint, prevent_cse=False)
-    def step(state: LstmState, frame: tuple[Beliefs, Hidden]) -> Any:
-        return BackwardLstm(settings.forward.width).apply({"params": params["backward"]}, state, *frame, routes)
-
-    return jax.lax.scan(step, _end_state(settings, keys), (live, hidden), reverse=True)[1]
+def look_back(
+    settings: BilstmSettings, params: Params, state: LstmState, seen: tuple[Beliefs, Hidden], keys: jax.Array
+) -> tuple[LstmState, Hindsight]:
+    """The backward pass over what the forward network gave for some frames, from the state that later ones left."""
+    module, routes = (
+        BackwardLstm(settings.forward.width),
+        network.neighbour_routes(keys, settings.forward.neighbour_offsets),
+    )
+    return network.over_frames(module, params["backward"], state, seen, routes, reverse=True)

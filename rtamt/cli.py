@@ -12,6 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
+from rtamt import backend
 from rtamt.errors import RtamtError, printable
 from rtamt.live import native
 from rtamt.live.microphone import input_devices
@@ -20,7 +21,7 @@ from rtamt.live.take import unused_name
 from rtamt.notes import note_name
 from rtamt.offline.formats import FORMATS
 from rtamt.offline.plan import plan
-from rtamt.options import NoteOptions
+from rtamt.options import RESPONSES, NoteOptions
 from rtamt.presets import Preset, load_preset
 from rtamt.score.options import ScoreOptions
 
@@ -48,6 +49,10 @@ def exit_code(program: str, action: Callable[[], None]) -> int:
     return 0
 
 
+def add_backend_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--backend", choices=backend.NAMES, default="auto", help="auto takes a GPU if JAX has one")
+
+
 def _note_range(text: str) -> tuple[int, int]:
     pitches = {name: pitch for pitch in range(128) for name in (str(pitch), note_name(pitch))}
     pitches |= {f"{name[0]}B{name[1:]}": pitch - 1 for name, pitch in pitches.items() if re.fullmatch(r"[A-G]\d", name)}
@@ -60,6 +65,7 @@ def _note_range(text: str) -> tuple[int, int]:
 
 def _add_note_options(parser: argparse.ArgumentParser, models: str, usual_tuning: str) -> None:
     """Each is named as its field of ``NoteOptions``, and is None unless given."""
+    add_backend_option(parser)
     add = parser.add_argument_group("notes").add_argument
     add("--model", metavar="NAME|PATH", help=f"{models}, or weights that you trained")
     add("--sensitivity", type=float, metavar="0..1", help=f"higher hears more ({NoteOptions.sensitivity})")
@@ -76,6 +82,7 @@ def _given(args: argparse.Namespace, options: NoteOptions) -> dict[str, Any]:
 
 def _add_run_options(parser: argparse.ArgumentParser, record_help: str) -> None:
     _add_note_options(parser, "lstm (the default), cnn", "440")
+    parser.add_argument("--response", choices=RESPONSES, help="trades delay against wrong notes (balanced)")
     add = parser.add_argument_group("level").add_argument
     add("--gain", dest="gain_db", type=float, metavar="DB", help="applied before the gate and the monitor's meter (0)")
     add("--gate", dest="gate_db", type=float, metavar="DBFS", help="start no note while the input is under this (off)")
@@ -138,7 +145,7 @@ def _parser() -> Parser:
 def _live(args: argparse.Namespace) -> None:
     preset = Preset() if args.preset is None else load_preset(args.preset)
     settings = Preset(args.model or preset.model, replace(preset.options, **_given(args, preset.options)))
-    os.environ.setdefault("JAX_CPU_ENABLE_ASYNC_DISPATCH", "false")  # each hop's result is needed at once
+    backend.prepare(args.backend)
     from rtamt.live.command import live
 
     live(
@@ -165,6 +172,7 @@ def _transcribe(args: argparse.Namespace) -> None:
     options = NoteOptions(**_given(args, NoteOptions()))
     notation = ScoreOptions(args.tempo, args.meter, args.key, args.grid)
     jobs = plan(args.inputs, args.output, args.format, also_read=[args.truth] if args.truth else [])
+    backend.prepare(args.backend)
     from rtamt.offline.command import run
 
     run(

@@ -4,17 +4,17 @@ The first spans 3 frames, and the second takes every other one of 5, so together
 Nothing is fed back. The state only keeps the columns that earlier hops computed, so a hop computes one.
 """
 
-import functools
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
 from rtamt import network
+from rtamt.backend import zeros
 from rtamt.features import Features
-from rtamt.network import Beliefs, Params
+from rtamt.network import Beliefs, Params, Routes
 
 WINDOW_FRAMES = 7
 
@@ -37,26 +37,21 @@ class CnnSettings:
     width: int = 64
 
     def initial_state(self, keys: jax.Array) -> Columns:
-        column = jnp.zeros((*keys.shape, self.column_width))
+        column = zeros(*keys.shape, self.column_width)
         return Columns((column,) * 2, (column,) * 4)
 
     def initial_params(self, semitones: int, seed: int) -> Params:
         keys = network.all_keys(1)
         routes = network.neighbour_routes(keys, self.neighbour_offsets)
-        inputs = self.initial_state(keys), network.blank_frame(semitones), keys, routes
-        return jax.jit(LiveCnn(self).init)(jax.random.key(seed), *inputs)["params"]
+        frame = network.blank_frame(semitones)
+        return network.first_params(LiveCnn(self), seed, self.initial_state(keys), frame, keys, routes)
 
     def run(
         self, params: Params, state: Columns, features: Features, keys: jax.Array
     ) -> tuple[Columns, tuple[Beliefs]]:
         """The one forward pass, over any number of frames: a training clip, a window, or a single live hop."""
         routes = network.neighbour_routes(keys, self.neighbour_offsets)
-
-        @functools.partial(jax.checkpoint, prevent_cse=False)
-        def step(state: Columns, frame: Features) -> Any:
-            return LiveCnn(self).apply({"params": params}, state, frame, keys, routes)
-
-        return jax.lax.scan(step, state, features)
+        return network.over_frames(LiveCnn(self), params, state, features, keys, routes)
 
 
 class LiveCnn(nn.Module):
@@ -66,7 +61,7 @@ class LiveCnn(nn.Module):
 
     @nn.compact
     def __call__(
-        self, state: Columns, frame: Features, keys: jax.Array, routes: jax.Array
+        self, state: Columns, frame: Features, keys: jax.Array, routes: Routes
     ) -> tuple[Columns, tuple[Beliefs]]:
         def layer(name: str, width: int, *inputs: jax.Array) -> jax.Array:
             return nn.relu(nn.Dense(width, name=name)(jnp.concatenate(inputs, axis=-1)))

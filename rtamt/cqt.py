@@ -14,6 +14,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from rtamt.backend import zeros
+
 STAGES = 4
 BINS_PER_SEMITONE = 3
 
@@ -56,7 +58,7 @@ class FilterBank(NamedTuple):
     dc_decay: jax.Array  # ()
 
     def initial_state(self, clips: int) -> CqtState:
-        return CqtState(jnp.zeros((clips, 2, *self.coupling.shape[1:])), jnp.zeros(clips))
+        return CqtState(zeros(clips, 2, *self.coupling.shape[1:]), zeros(clips))
 
 
 def design_bank(settings: CqtSettings, sample_rate: float, tuning_hz: float = 440.0) -> FilterBank:

@@ -5,6 +5,7 @@ be very sure, since waiting is cheap and brings more evidence; the bar falls as 
 So clear notes leave early and hard ones wait, with no fixed look-ahead.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -31,6 +32,15 @@ class DecoderSettings:
     blend: VelocityBlend = field(default_factory=VelocityBlend)
 
 
+class _Response(NamedTuple):
+    early_shift: float  # added to the two thresholds
+    late_shift: float
+    wait_s: float  # no younger strike starts a note
+
+
+_RESPONSES = {"fast": _Response(-2, 0.2, 0), "balanced": _Response(0, 0, 0), "accurate": _Response(1.5, 0, 0.04)}
+
+
 def threshold_shift(sensitivity: float) -> float:
     """What a sensitivity adds to a threshold, in logits."""
     return (0.5 - sensitivity) * _SENSITIVITY_SPAN
@@ -45,8 +55,8 @@ class KeyEvent(NamedTuple):
 class NoteDecoder:
     """Follows the 88 keys. Every start is matched by one end, before that key starts again."""
 
-    def __init__(self, settings: DecoderSettings, sensitivity: float = 0.5) -> None:
-        self.settings, self.sensitivity = settings, sensitivity
+    def __init__(self, settings: DecoderSettings, sensitivity: float = 0.5, response: str = "balanced") -> None:
+        self.settings, self.sensitivity, self.response = settings, sensitivity, response
         self._sounding = np.zeros(KEYS, bool)
         self._armed = np.ones(KEYS, bool)
         self._struck_s = np.full(KEYS, -np.inf)
@@ -54,23 +64,25 @@ class NoteDecoder:
         self._gain_db = self._phrase = 0.0
         self._notes_heard = 0
 
-    def step(self, beliefs: Beliefs, now_s: float, gated: bool = False) -> list[KeyEvent]:
-        """The events of the frame that ends at ``now_s``. While ``gated``, notes end but none starts."""
-        settings = self.settings
+    def step(self, beliefs: Beliefs, now_s: float, gated: Callable[[], bool] = lambda: False) -> list[KeyEvent]:
+        """The events of the frame that ends at ``now_s``. While ``gated()``, notes end but none starts."""
+        settings, response = self.settings, _RESPONSES[self.response]
+        early, late = settings.early_threshold + response.early_shift, settings.late_threshold + response.late_shift
+        struck = np.asarray(beliefs.struck) - threshold_shift(self.sensitivity)
+        self._armed |= struck < settings.rearm_threshold
+        faded = self._sounding & self._armed & (np.asarray(beliefs.sounding) < settings.release_threshold)
+        if struck.max() <= min(early, late) or gated():  # as in most frames
+            return [self._end(key, now_s) for key in faded.nonzero()[0]]
+
         age_s = np.asarray(beliefs.age_s, float).clip(0, STRIKE_WINDOW_S)
         waited = np.minimum(age_s / settings.patience_s, 1)
-        threshold = settings.early_threshold + (settings.late_threshold - settings.early_threshold) * waited
-        struck = np.asarray(beliefs.struck) - threshold_shift(self.sensitivity)
+        threshold = early + (late - early) * waited
         strike_s = now_s - age_s
-        since_s = strike_s - self._struck_s
-
-        self._armed |= struck < settings.rearm_threshold
         # In a fast repeat "struck" never falls, but the strike that it speaks of is a later one.
-        is_new = since_s > np.where(self._armed, settings.min_repeat_s, STRIKE_WINDOW_S)
-        starts = (struck > threshold) & is_new & (not gated)
-        faded = self._armed & (np.asarray(beliefs.sounding) < settings.release_threshold)
+        is_new = strike_s - self._struck_s > np.where(self._armed, settings.min_repeat_s, STRIKE_WINDOW_S)
+        starts = (struck > threshold) & is_new & (age_s >= response.wait_s)
 
-        ending = np.flatnonzero(self._sounding & (starts | faded))
+        ending = np.flatnonzero(faded | (self._sounding & starts))
         events = [self._end(key, strike_s[key] if starts[key] else now_s) for key in ending]
         for key in np.flatnonzero(starts):
             self._sounding[key], self._armed[key] = True, False

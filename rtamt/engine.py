@@ -19,9 +19,6 @@ from rtamt.errors import RtamtError
 from rtamt.options import OPEN_GATE_DB, LiveOptions, require_range
 from rtamt.weights import LiveModel, LiveNetwork, Model, load_model
 
-# JAX would otherwise take most of a GPU's memory, which the DAW beside us may need.
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-
 _LOUDEST_SAMPLE = 100.0  # 40 dB over full scale; far below what would overflow the filters' power
 SETTLING_HOPS = 16  # a network hears these before it is believed
 _GATE_HOPS = 8  # a strike can start a note for this long
@@ -50,20 +47,23 @@ class _Setup(NamedTuple):
     def step(self, state: State, hop: np.ndarray) -> tuple[State, jax.Array]:
         return _step(self.model.network, self.params, self.bank, state, hop)
 
+    def settle(self) -> State:
+        """The state after a silence. The first call compiles the step."""
+        state: State = features.initial_state(self.bank, 1), self.blank
+        for _ in range(SETTLING_HOPS):
+            state, _beliefs = self.step(state, np.zeros(len(self.bank.drive), np.float32))
+        return jax.block_until_ready(state)
 
-def _live_model(model: str | os.PathLike[str] | Model) -> LiveModel:
+
+def live_model(model: str | os.PathLike[str] | Model) -> LiveModel:
     model = model if isinstance(model, Model) else load_model(model)
     if not isinstance(model, LiveModel):
         raise RtamtError("a bilstm model listens to the future, so it cannot run live: use lstm or cnn")
     return model
 
 
-def _compiled(options: LiveOptions, model: LiveModel, bank: FilterBank) -> _Setup:
-    setup = _Setup(options, model, jax.device_put(model.params), model.network.initial_state(network.all_keys(1)), bank)
-    silence = np.zeros(len(bank.drive), np.float32)
-    state, _ = setup.step((features.initial_state(bank, 1), setup.blank), silence)
-    jax.block_until_ready(setup.step(state, silence))
-    return setup
+def _set_up(options: LiveOptions, model: LiveModel, bank: FilterBank) -> _Setup:
+    return _Setup(options, model, jax.device_put(model.params), model.network.initial_state(network.all_keys(1)), bank)
 
 
 def sanitise(samples: np.ndarray) -> np.ndarray:
@@ -85,6 +85,7 @@ class StreamingTranscriber:
         velocity_curve: from -1 to 1. Above 0 the same touch gives a higher velocity.
         gain_db: applied to the samples first. The network hardly needs it, but the gate comes after it.
         gate_db: no note starts while the samples' peaks are under this level in dBFS. -90 is off.
+        response: ``fast``, ``balanced`` or ``accurate``. A slower one waits for more evidence, and errs less.
 
     Raises:
         RtamtError: for a value out of range, or a model that cannot be read.
@@ -103,23 +104,22 @@ class StreamingTranscriber:
         velocity_curve: float = LiveOptions.velocity_curve,
         gain_db: float = LiveOptions.gain_db,
         gate_db: float = LiveOptions.gate_db,
+        response: str = LiveOptions.response,
     ) -> None:
         require_range("the sample rate in Hz", sample_rate, 8000, 192000)
         options = LiveOptions(
-            sensitivity, tuning_hz, note_range, transpose, midi_channel, velocity_curve, gain_db, gate_db
+            sensitivity, tuning_hz, note_range, transpose, midi_channel, velocity_curve, gain_db, gate_db, response
         )
-        model = _live_model(model)
+        model = live_model(model)
         self.sample_rate = sample_rate
         self.hop_samples = model.front_end.hop_samples(sample_rate)
         self.backend = jax.default_backend()
 
         bank = design_bank(model.front_end, sample_rate, tuning_hz)
-        self._setup = self._wanted = _compiled(options, model, bank)
-        self._state: State = features.initial_state(bank, 1), self._setup.blank
-        for _hop in range(SETTLING_HOPS):  # the stream follows a silence
-            self._state, _ = self._setup.step(self._state, np.zeros(self.hop_samples, np.float32))
+        self._setup = self._wanted = _set_up(options, model, bank)
+        self._state = self._setup.settle()
         self._recent: deque[tuple[features.FrontEndState, np.ndarray]] = deque(maxlen=SETTLING_HOPS)
-        self._decoder = NoteDecoder(model.decoder, sensitivity)
+        self._decoder = NoteDecoder(model.decoder, sensitivity, response)
         self._sent: set[int] = set()  # keys whose note-on has gone out
         self._remapped_s = 0.0
         self._pending = np.zeros(0, np.float32)
@@ -142,12 +142,13 @@ class StreamingTranscriber:
         """
         setup = self._wanted
         options = replace(setup.options, **changes)
-        if options.tuning_hz != setup.options.tuning_hz:
-            setup = setup._replace(bank=design_bank(setup.model.front_end, self.sample_rate, options.tuning_hz))
-        if model is not None and (new := _live_model(model)) is not setup.model:
+        if model is not None and (new := live_model(model)) is not setup.model:
             if new.front_end != setup.model.front_end:
                 raise RtamtError("that model has another front end, so it cannot take over in mid-stream")
-            setup = _compiled(options, new, setup.bank)
+            setup = _set_up(setup.options, new, setup.bank)
+            setup.settle()
+        if options.tuning_hz != setup.options.tuning_hz:
+            setup = setup._replace(bank=design_bank(setup.model.front_end, self.sample_rate, options.tuning_hz))
         self._wanted = setup._replace(options=options)
 
     def spectrum_db(self) -> np.ndarray:
@@ -177,7 +178,7 @@ class StreamingTranscriber:
             self._state, beliefs = self._setup.step(self._state, hop)
             self._samples_done += self.hop_samples
             now_s = self._samples_done / self.sample_rate
-            messages += self._messages(self._decoder.step(network.Beliefs(*np.asarray(beliefs)), now_s, self._gated()))
+            messages += self._messages(self._decoder.step(network.Beliefs(*np.asarray(beliefs)), now_s, self._gated))
         return messages
 
     def skip(self, samples: int) -> None:
@@ -208,6 +209,7 @@ class StreamingTranscriber:
             self._state = state
         self._setup = setup
         self._decoder.settings, self._decoder.sensitivity = setup.model.decoder, new.sensitivity
+        self._decoder.response = new.response
         return endings
 
     def _messages(self, events: list[KeyEvent]) -> list[mido.Message]:

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from rtamt import cqt
+from rtamt.backend import zeros
 
 FEATURES_PER_BIN = 5
 _RANGE = 1e-8  # of power: what lies 80 dB under the loudest bin is not told apart
@@ -27,8 +28,7 @@ class Features(NamedTuple):
 
 
 def initial_state(bank: cqt.FilterBank, clips: int) -> FrontEndState:
-    filters = bank.initial_state(clips)
-    return FrontEndState(filters, jnp.zeros_like(filters.stages[:, 0, 0]))
+    return FrontEndState(bank.initial_state(clips), zeros(clips, bank.rotation.shape[1]))
 
 
 def extract(bank: cqt.FilterBank, state: FrontEndState, hops: jax.Array) -> tuple[FrontEndState, Features]:

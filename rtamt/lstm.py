@@ -1,16 +1,16 @@
 """The causal LSTM. Each key has a state of its own, and one small LSTM over the whole spectrum gives the context."""
 
-import functools
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
 from rtamt import network
+from rtamt.backend import zeros
 from rtamt.features import Features
-from rtamt.network import MESSAGE_SIZE, Beliefs, Params
+from rtamt.network import MESSAGE_SIZE, Beliefs, Params, Routes
 
 Memory = tuple[jax.Array, jax.Array]
 
@@ -40,28 +40,23 @@ class LstmSettings:
     context_units: int = 32
 
     def initial_state(self, keys: jax.Array) -> LstmState:
-        context = jnp.zeros((len(keys), self.context_units))
-        memory = jnp.zeros((*keys.shape, self.key_units))
-        heard = jnp.zeros((*keys.shape, len(self.neighbour_offsets) * MESSAGE_SIZE))
+        context = zeros(len(keys), self.context_units)
+        memory = zeros(*keys.shape, self.key_units)
+        heard = zeros(*keys.shape, len(self.neighbour_offsets) * MESSAGE_SIZE)
         return LstmState((context, context), (memory, memory), heard)
 
     def initial_params(self, semitones: int, seed: int) -> Params:
         keys = network.all_keys(1)
         routes = network.neighbour_routes(keys, self.neighbour_offsets)
-        inputs = self.initial_state(keys), network.blank_frame(semitones), keys, routes
-        return jax.jit(LiveLstm(self).init)(jax.random.key(seed), *inputs)["params"]
+        frame = network.blank_frame(semitones)
+        return network.first_params(LiveLstm(self), seed, self.initial_state(keys), frame, keys, routes)
 
     def run(
         self, params: Params, state: LstmState, features: Features, keys: jax.Array
     ) -> tuple[LstmState, tuple[Beliefs, Hidden]]:
         """The one forward pass, over any number of frames: a training clip, or a single live hop."""
         routes = network.neighbour_routes(keys, self.neighbour_offsets)
-
-        @functools.partial(jax.checkpoint, prevent_cse=False)  # recomputing a frame in cache beats storing it
-        def step(state: LstmState, frame: Features) -> Any:
-            return LiveLstm(self).apply({"params": params}, state, frame, keys, routes)
-
-        return jax.lax.scan(step, state, features)
+        return network.over_frames(LiveLstm(self), params, state, features, keys, routes)
 
 
 class CoupledLstm(nn.Module):
@@ -87,7 +82,7 @@ class KeyLayer(NamedTuple):
     verdict: jax.Array
 
 
-def key_layer(inputs: jax.Array, memory: Memory, heard: jax.Array, routes: jax.Array, width: int) -> KeyLayer:
+def key_layer(inputs: jax.Array, memory: Memory, heard: jax.Array, routes: Routes, width: int) -> KeyLayer:
     """Each key remembers, then confers with its neighbours. The weights belong to the calling module."""
     evidence = nn.relu(nn.Dense(width, name="evidence")(jnp.concatenate([inputs, heard], axis=-1)))
     memory = CoupledLstm(name="keys")(memory, evidence)
@@ -103,7 +98,7 @@ class LiveLstm(nn.Module):
 
     @nn.compact
     def __call__(
-        self, state: LstmState, frame: Features, keys: jax.Array, routes: jax.Array
+        self, state: LstmState, frame: Features, keys: jax.Array, routes: Routes
     ) -> tuple[LstmState, tuple[Beliefs, Hidden]]:
         size = self.settings
         summary, level = network.overview(frame)

@@ -3,8 +3,11 @@
 A key sees the CQT at its own partials and at those of notes that could imitate it.
 It then tells its neighbours what it believes, so that a key can see that its sound
 belongs to another. The layers here belong to the Flax module that calls them.
+``keys`` (clips, n) are always in rising order: all 88, or the few that a training step learns from.
 """
 
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -12,6 +15,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from rtamt.backend import zeros
 from rtamt.features import FEATURES_PER_BIN, Features
 from rtamt.notes import KEYS
 
@@ -23,6 +27,8 @@ NEIGHBOUR_OFFSETS = (-36, -31, -28, -24, -19, -12, -7, -5, -4, -3, -2, -1, 1, 2,
 _BAND_SEMITONES = 7
 
 Params = dict[str, Any]
+Routes = Callable[[jax.Array], jax.Array]
+"""From each key's message (clips, keys, MESSAGE_SIZE) to those that it hears (clips, keys, neighbours * that)."""
 
 
 class Beliefs(NamedTuple):
@@ -37,12 +43,12 @@ class Beliefs(NamedTuple):
     lone_sounding: jax.Array
 
 
-def all_keys(clips: int) -> jax.Array:
-    return jnp.broadcast_to(jnp.arange(KEYS), (clips, KEYS))
+def all_keys(clips: int) -> Any:
+    return np.broadcast_to(np.arange(KEYS), (clips, KEYS))
 
 
 def blank_frame(semitones: int) -> Features:
-    return Features(jnp.zeros((1, semitones, 3 * FEATURES_PER_BIN)), jnp.zeros(1))
+    return Features(zeros(1, semitones, 3 * FEATURES_PER_BIN), zeros(1))
 
 
 def overview(frame: Features) -> tuple[jax.Array, jax.Array]:
@@ -53,25 +59,51 @@ def overview(frame: Features) -> tuple[jax.Array, jax.Array]:
     return jnp.concatenate([bands.reshape(clips, -1), level], axis=-1), level
 
 
+def _at_offsets(rows: jax.Array, offsets: tuple[int, ...], keys: jax.Array) -> jax.Array:
+    """For each key, the ``rows`` (clips, semitones from A0, n) at those offsets from it, side by side."""
+    below, above = -min(offsets), max(0, KEYS + max(offsets) - rows.shape[1])
+    padded = jnp.pad(rows, ((0, 0), (below, above), (0, 0)))
+    if keys.shape[-1] == KEYS:  # slices take a third of a gather's time
+        return jnp.concatenate([padded[:, below + offset :][:, :KEYS] for offset in offsets], axis=-1)
+    wanted = keys[..., None] + np.array(offsets) + below
+    views = jax.vmap(lambda rows, index: rows.at[index].get(mode="promise_in_bounds"))(padded, wanted)
+    return views.reshape(*keys.shape, -1)
+
+
 def harmonic_layer(frame: Features, keys: jax.Array, offsets: tuple[int, ...], shared: jax.Array) -> jax.Array:
     """Each key's view of one frame (clips, keys, width), given what all keys share (clips, width)."""
-    below, above = -min(offsets), max(0, KEYS + max(offsets) - frame.semitones.shape[1])
-    padded = jnp.pad(frame.semitones, ((0, 0), (below, above), (0, 0)))
-    rows = keys[..., None] + np.array(offsets) + below
-    views = jax.vmap(lambda frame, index: frame.at[index].get(mode="promise_in_bounds"))(padded, rows)
     width = shared.shape[-1]
-    partials = nn.Dense(width, use_bias=False, name="partials")(views.reshape(*keys.shape, -1))
+    partials = nn.Dense(width, use_bias=False, name="partials")(_at_offsets(frame.semitones, offsets, keys))
     register = np.cos(np.outer(np.arange(KEYS) / (KEYS - 1), np.pi * np.arange(1, 17)), dtype=np.float32)
-    return nn.relu(partials + nn.Dense(width, use_bias=False, name="register")(register)[keys] + shared[:, None])
+    by_key = nn.Dense(width, use_bias=False, name="register")(register)
+    return nn.relu(partials + (by_key if keys.shape[-1] == KEYS else by_key[keys]) + shared[:, None])
 
 
-def neighbour_routes(keys: jax.Array, offsets: tuple[int, ...]) -> jax.Array:
-    """The matrix (clips, keys * offsets, keys) that delivers each key's message to its neighbours."""
+def neighbour_routes(keys: jax.Array, offsets: tuple[int, ...]) -> Routes:
+    if keys.shape[-1] == KEYS:
+        return lambda messages: _at_offsets(messages, offsets, keys)
     wanted = (keys[..., None] + np.array(offsets)).reshape(len(keys), -1, 1)
-    return (wanted == keys[:, None, :]).astype(jnp.float32)
+    matrix = (wanted == keys[:, None, :]).astype(jnp.float32)  # its gradient is far quicker than a gather's
+    return lambda messages: (matrix @ messages).reshape(*keys.shape, -1)
 
 
-def confer(opinions: jax.Array, routes: jax.Array) -> tuple[jax.Array, jax.Array]:
+def over_frames(
+    module: nn.Module, params: Params, state: Any, frames: Any, *fixed: Any, reverse: bool = False
+) -> tuple[Any, Any]:
+    """Apply a module of one frame, ``(state, frame, *fixed) -> (state, output)``, to each frame in turn."""
+
+    @functools.partial(jax.checkpoint, prevent_cse=False)  # recomputing a frame in cache beats storing it
+    def step(state: Any, frame: Any) -> Any:
+        return module.apply({"params": params}, state, frame, *fixed)
+
+    return jax.lax.scan(step, state, frames, reverse=reverse)
+
+
+def first_params(module: nn.Module, seed: int, *inputs: Any) -> Params:
+    return jax.jit(lambda key: module.init(key, *inputs))(jax.random.key(seed))["params"]
+
+
+def confer(opinions: jax.Array, routes: Routes) -> tuple[jax.Array, jax.Array]:
     """Each key's own logits for struck and sounding, and the messages that it hears from its neighbours.
 
     A message is scaled by its key's own belief, so a silent key says nothing.
@@ -81,7 +113,7 @@ def confer(opinions: jax.Array, routes: jax.Array) -> tuple[jax.Array, jax.Array
     lone = head[..., :2] - 3
     belief = jax.lax.stop_gradient(nn.sigmoid(lone))
     message = 3 * jnp.concatenate([belief, belief * jnp.tanh(head[..., 2:])], axis=-1)
-    return lone, (routes @ message).reshape(*opinions.shape[:2], -1)
+    return lone, routes(message)
 
 
 def conclude(verdict: jax.Array, lone: jax.Array, frame: Features) -> Beliefs:

@@ -86,6 +86,10 @@ def from_messages(timed: Iterable[tuple[float, mido.Message]]) -> Performance:
     return Performance(note_array(rows), np.array(presses).reshape(-1, 2))
 
 
+def is_midi(path: Path) -> bool:
+    return path.suffix.lower() in MIDI_SUFFIXES
+
+
 def open_midi(path: Path, file: IO[bytes] | None = None) -> mido.MidiFile:
     """With ``file``, ``path`` is only its name."""
     try:

@@ -8,6 +8,7 @@ from rtamt.errors import RtamtError
 from rtamt.notes import HIGHEST_PITCH, LOWEST_PITCH
 
 OPEN_GATE_DB = -90.0
+RESPONSES = ("fast", "balanced", "accurate")
 
 
 def require_range(name: str, value: float, low: float, high: float, *, whole: bool = False) -> None:
@@ -48,15 +49,20 @@ class NoteOptions:
 
 @dataclass(frozen=True)
 class LiveOptions(NoteOptions):
-    """Those, and what is done to a microphone's signal first."""
+    """Those, what is done to a microphone's signal first, and how long a note may wait."""
 
     gain_db: float = 0.0
     gate_db: float = OPEN_GATE_DB
+    response: str = "balanced"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_range("the gain in dB", self.gain_db, -24, 24)
         require_range("the gate in dBFS", self.gate_db, OPEN_GATE_DB, 0)
+        if self.response not in RESPONSES:
+            raise RtamtError(
+                f"the response must be {', '.join(RESPONSES[:-1])} or {RESPONSES[-1]}, not {self.response}"
+            )
 
     @property
     def gain(self) -> float:
@@ -69,6 +75,9 @@ def changed(options: LiveOptions, changes: dict[str, Any]) -> LiveOptions:
     for name, value in changes.items():
         if name not in vars(options):
             raise RtamtError(f"there is no setting '{name}'")
+        if name == "response":
+            values[name] = str(value)
+            continue
         is_pair = name == "note_range"
         numbers = value if is_pair and isinstance(value, list) else [value]
         if len(numbers) != 1 + is_pair or any(type(number) not in (int, float) for number in numbers):

@@ -1,11 +1,19 @@
+import json
+
 import numpy as np
 import soundfile
 
 from bench.accuracy import score_groups
+from bench.errors import sort_errors
 from bench.false_notes import false_notes
 from bench.recordings import Conditions, find_recordings
+from bench.replay import replays
+from bench.report import Report
 from bench.streaming import stream
-from rtamt.notes import Performance
+from bench.tradeoff import tradeoff
+from rtamt import StreamingTranscriber
+from rtamt.decoder import NoteDecoder
+from rtamt.notes import Performance, from_messages, note_array
 from rtamt.offline.formats import as_midi
 from rtamt.weights import load_model
 from tests.helpers import assert_one_line, demo_audio, run
@@ -53,17 +61,54 @@ def test_conditions_change_the_audio_and_its_truth_together(tmp_path):
 def test_models_are_printed_beside_the_peers(tmp_path):
     real = lay_out(tmp_path / "real", ["g/a"], demo_notes(), demo_audio())
     lay_out(tmp_path / "peers/half", ["g/a"], demo_notes()[:12])
-    result = run("bench", "accuracy", real)
+    result = run("bench", "accuracy", real, "--out", tmp_path)
     assert "live F1" in result.stdout, result.stderr
-    onset_f1 = {line.split()[0]: float(line.split()[1]) for line in result.stdout.splitlines()[-4:]}
+    onset_f1 = {line.split()[0]: float(line.split()[1]) for line in result.stdout.splitlines()[-5:-1]}
     assert onset_f1["half"] == round(24 / 49, 3)
     assert min(onset_f1["lstm"], onset_f1["cnn"], onset_f1["bilstm"]) > 0.93
-    assert_one_line(run("bench", "accuracy", real, "--midi", tmp_path), "a.mid")
+    saved = json.loads((tmp_path / "accuracy.json").read_text())
+    assert saved["tables"]["half"]["mean"]["onset F1"] == 24 / 49
+    assert saved["machine"]["cores"] and saved["machine"]["jax"]
+    assert (tmp_path / "accuracy.png").read_bytes().startswith(b"\x89PNG")
+    assert_one_line(run("bench", "accuracy", real, "--midi", tmp_path, "--out", tmp_path), "a.mid")
 
 
 def test_false_notes_are_counted_by_the_minute(tmp_path, monkeypatch):
     soundfile.write(tmp_path / "piano_1.wav", np.pad(demo_audio(), (0, 12 * 16000 - len(demo_audio()))), 16000)
     monkeypatch.setattr("bench.false_notes._steady_sounds", list)
-    ((kind, figures),) = false_notes(tmp_path, ["*"], load_model("lstm"), 0.5)
+    ((kind, figures),) = false_notes(tmp_path, ["*"], load_model("lstm"), 0.5, "balanced")
     assert (kind, figures["minutes"]) == ("piano", 0.2)
     assert abs(figures["false notes a minute"] - 5 * 37) <= 10
+
+
+def test_a_replay_gives_the_engines_notes_and_the_tradeoff_their_figures(tmp_path):
+    recordings = find_recordings(lay_out(tmp_path, ["g/a"], demo_notes(), demo_audio()))
+    model = load_model("lstm")
+    (replay,) = replays(model, recordings)
+    streamed = from_messages(stream(StreamingTranscriber(16000, model), recordings[0].audio(Conditions())[0])).notes
+    replayed = replay.notes(NoteDecoder(model.decoder))
+    assert replayed[["onset_s", "pitch"]].tolist() == streamed[["onset_s", "pitch"]].tolist()
+
+    tradeoff(report := Report(), {"$\\mine$": model}, recordings, [0, 1])
+    dull, keen = (row["delay p50 ms"] for _, row in report.tables["$\\mine$, balanced"])
+    assert keen < dull
+    report.save(tmp_path / "tradeoff")
+    assert len(json.loads((tmp_path / "tradeoff.json").read_text())["tables"]) == 3
+
+
+def test_errors_are_sorted_by_kind():
+    truth = [(1, 2, 60, 80), (1, 2, 72, 80), (1, 2, 65, 50), (2, 3, 60, 80), (4, 5, 50, 80), (6, 7, 40, 80)]
+    heard = [(1.02, 60), (1.03, 48), (1.1, 60), (1.5, 72), (4.15, 50), (6.02, 40), (6.02, 59), (8, 90)]
+    found = sort_errors(note_array(truth), note_array((at, at + 0.05, pitch, 64) for at, pitch in heard))
+    assert list(found) == [
+        ("missed: soft, under a loud note", 65),
+        ("missed: on a lower note's partial", 72),
+        ("missed: repeat of a ringing key", 60),
+        ("missed: late", 50),
+        ("false: octave ghost", 48),
+        ("false: doubled", 60),
+        ("false: ringing key, struck anew", 72),
+        ("false: late", 50),
+        ("false: fifth ghost", 59),
+        ("false: other, with no strike", 90),
+    ]

@@ -68,8 +68,10 @@ def test_keys_light_transposition_moves_the_midi_and_a_take_downloads(page, clip
 
             page.get_by_label("Transpose").fill("29")
             page.get_by_label("Transpose").press("ArrowRight")
+            page.get_by_label("Response").select_option("accurate")
             page.get_by_label("Model").select_option("cnn")
             expect(page.locator("#route")).to_contain_text("CNN")
+            expect(page.get_by_label("Response")).to_have_value("accurate")  # as the engine now reports it
             before = len(rig.messages())
             wait_until(lambda: len(rig.messages()) > before + 30, "transposed notes")
             moved = [message.note - 30 in played for _, message in rig.messages()[before:] if message.velocity]

@@ -4,6 +4,7 @@ import pytest
 from rtamt.decoder import DecoderSettings, NoteDecoder
 from rtamt.network import Beliefs
 from rtamt.notes import KEYS
+from rtamt.options import RESPONSES
 
 
 def frame(struck, sounding=5.0, age_s=0.0, velocity=64.0, loudness_db=-30.0):
@@ -13,7 +14,7 @@ def frame(struck, sounding=5.0, age_s=0.0, velocity=64.0, loudness_db=-30.0):
 @pytest.mark.parametrize("seed", range(5))
 def test_whatever_the_network_says_starts_and_ends_alternate_in_order(seed):
     rng = np.random.default_rng(seed)
-    decoder = NoteDecoder(DecoderSettings(), rng.random())
+    decoder = NoteDecoder(DecoderSettings(), rng.random(), RESPONSES[seed % 3])
     events = []
     for now_s in np.arange(1, 300) / 100:
         new = decoder.step(frame(*rng.normal(0, [[3], [3], [0.1], [200], [50]], (5, KEYS))), now_s)

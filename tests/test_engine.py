@@ -11,6 +11,7 @@ from rtamt.decoder import NoteDecoder
 from rtamt.engine import SETTLING_HOPS
 from rtamt.metrics import live_score, match_live
 from rtamt.notes import from_messages, note_array
+from rtamt.options import RESPONSES
 from rtamt.weights import load_model
 from tests.helpers import CHORD, assert_every_note_ends, demo_audio, held_chord, notes_of, piano
 from train import acoustics
@@ -184,6 +185,12 @@ def test_higher_sensitivity_fires_sooner():
     assert keen.delay_median_ms < dull.delay_median_ms
 
 
+def test_each_response_waits_longer_than_the_last_and_hears_the_clip():
+    scores = [live_score(demo_notes(), live_notes(demo_audio(), response=name)) for name in RESPONSES]
+    assert scores[0].delay_median_ms < scores[1].delay_median_ms < scores[2].delay_median_ms < 60
+    assert min(score.f1 for score in scores) > 0.85
+
+
 def test_flush_ends_what_sounds_and_skip_moves_the_clock():
     engine = rtamt.StreamingTranscriber(16000)
     engine.skip(160000)
@@ -208,6 +215,7 @@ def test_flush_ends_what_sounds_and_skip_moves_the_clock():
         {"velocity_curve": 2},
         {"gain_db": 99},
         {"gate_db": 1},
+        {"response": "slow"},
     ],
 )
 def test_bad_options_are_refused(options):

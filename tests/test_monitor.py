@@ -183,8 +183,16 @@ def test_learning_the_room_sets_the_gate_unless_the_piano_plays(desk):
     assert desk.view.frame()["clipped"]
 
 
+def test_a_preset_saved_by_version_0_1_opens_whole(home):
+    stored = {"sensitivity": 0.7, "tuning_hz": 442, "note_range": [30, 90], "transpose": 2, "midi_channel": 3}
+    stored |= {"velocity_curve": 0.1, "gain_db": 6, "gate_db": -50}
+    presets.presets_path().parent.mkdir(parents=True)
+    presets.presets_path().write_text(json.dumps({"version": 1, "presets": {"old": {"model": "cnn", **stored}}}))
+    assert presets.load_preset("old") == ("cnn", LiveOptions(0.7, 442, (30, 90), 2, 3, 0.1, 6, -50, "balanced"))
+
+
 def test_presets_survive_an_editor_and_a_damaged_file_is_never_replaced(home):
-    preset = presets.Preset("cnn", LiveOptions(note_range=(30, 90), gate_db=-50))
+    preset = presets.Preset("cnn", LiveOptions(note_range=(30, 90), gate_db=-50, response="fast"))
     presets.save_preset("../Étude", preset)
     presets.save_preset("plain", presets.Preset())
     path = presets.presets_path()

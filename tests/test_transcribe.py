@@ -13,7 +13,8 @@ import rtamt
 from rtamt.cli import DEMO_CLIP
 from rtamt.metrics import file_score, match_onsets
 from rtamt.notes import Performance, note_array, read_midi
-from rtamt.offline import passes, picture
+from rtamt.offline import picture, segments
+from rtamt.weights import load_model
 from tests.helpers import assert_every_note_ends, demo_audio, piano
 from train.demo_clip import demo_notes
 
@@ -73,9 +74,22 @@ def test_a_bass_note_held_20_s_is_one_note(transcribe):
     )
 
 
-def test_where_the_chunks_fall_changes_nothing(transcribe, demo):
-    """The clip slides past the chunks' edges in steps of whole frames, so strikes and held notes cross them."""
-    for frames in (1, 7, 13, 211, passes.CHUNK_FRAMES - 60, 2 * passes.CHUNK_FRAMES + 390):
+def test_a_batch_of_segments_gives_what_one_at_a_time_does(monkeypatch):
+    """A GPU takes batches. The last one here is not full, and ends in a short segment."""
+    monkeypatch.setattr(segments, "SEGMENT_BLOCKS", 2)
+    model, audio = load_model("bilstm"), np.tile(demo_audio(), 2)[: 13 * 16000]
+    single, batched = (
+        np.concatenate([each.beliefs.struck for each in segments.hindsights(model, iter([audio]), 440, batch)])
+        for batch in (1, 3)
+    )
+    assert len(single) == 9 * segments.BLOCK_FRAMES
+    np.testing.assert_allclose(batched, single, atol=0.02)
+
+
+def test_where_the_segments_fall_changes_nothing(transcribe, demo, monkeypatch):
+    """The clip slides past their edges in steps of whole frames, so strikes and held notes cross them."""
+    monkeypatch.setattr(segments, "SEGMENT_BLOCKS", 3)
+    for frames in (1, 7, 13, 211, 390):
         notes = transcribe(np.r_[np.zeros(160 * frames), demo_audio()]).sustained()
         for time in ("onset_s", "offset_s"):
             notes[time] -= frames / 100

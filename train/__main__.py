@@ -12,14 +12,15 @@ import jax
 import joblib
 import numpy as np
 
+from rtamt import backend
 from rtamt.bilstm import BilstmSettings
-from rtamt.cli import Parser, exit_code
+from rtamt.cli import Parser, add_backend_option, exit_code
 from rtamt.cnn import CnnSettings
 from rtamt.errors import RtamtError, printable
 from rtamt.lstm import LstmSettings
 from rtamt.options import require_range
 from rtamt.weights import ARCHITECTURES, BLANK_CNN, FileModel, Model, load_model
-from train.clip import Clip, ClipSource, pick, with_edges
+from train.clip import Clip, ClipSource, with_edges
 from train.corpus import Corpus, Split
 from train.lesson import NoteLesson
 from train.loop import Recipe, Trainer
@@ -32,6 +33,7 @@ _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 _LIMITS = {
     "steps": (1, 10**9),
     "learning_rate": (0, 1),
+    "recorded_share": (0, 1),
     "clips": (1, 1024),
     "frames": (20, 3000),
     "seed": (0, 2**31 - 1),
@@ -43,17 +45,16 @@ _LIMITS = {
     "song_seconds": (1, 600),
 }
 _ONLY_FOR_PRESETS = ("five_folds", "core_minutes", "pieces", "song_seconds")
-_NOT_FOR_PRESETS = ("model", "init", "clips", "frames", "minutes")
+_NOT_FOR_PRESETS = ("model", "init", "clips", "frames", "minutes", "recorded_share")
 
 
 def _parser() -> Parser:
     parser = Parser(prog="python -m train", description="Train rtamt's weights. See docs/training.md.")
-    add = parser.add_argument_group(
-        "data (with both rendered audio and recordings, each gives half the clips)"
-    ).add_argument
+    add = parser.add_argument_group("data").add_argument
     add("--data", type=Path, metavar="DIR", help="a folder with pianos/, and perhaps midi/, rooms/ and noise/")
     add("--soundfont", type=Path, nargs="+", action="extend", default=[], metavar="FILE", help="SoundFonts, as pianos")
     add("--recordings", type=Path, metavar="DIR", help="recordings with their truth, laid out as MAESTRO or MAPS")
+    add("--recorded-share", type=float, default=0.5, metavar="0..1", help="of the clips, with both kinds (%(default)s)")
     add("--hold-out", nargs="+", action="extend", default=[], metavar="PATTERN", help="names kept for validation")
     add = parser.add_argument_group("recipe").add_argument
     add("--model", choices=ARCHITECTURES, help="the network to train (lstm, or that of --init)")
@@ -75,6 +76,7 @@ def _parser() -> Parser:
     add("--core-minutes", type=float, default=math.inf, help="end each fold after this much processor time")
     add("--pieces", type=int, metavar="N", help="to render (1080 of 10 s; for telila, 830 songs)")
     add("--song-seconds", type=float, default=180, metavar="S", help="for telila (%(default)s)")
+    add_backend_option(parser)
     return parser
 
 
@@ -85,9 +87,9 @@ def _describe(kind: str, parts: Split) -> None:
     )
 
 
-def _mixed(sources: list[ClipSource]) -> ClipSource:
+def _mixed(sources: list[ClipSource], first_share: float) -> ClipSource:
     def draw(rng: np.random.Generator, length_s: float) -> Clip:
-        return pick(rng, sources)(rng, length_s)
+        return sources[0 if len(sources) == 1 or rng.random() < first_share else 1](rng, length_s)
 
     return draw
 
@@ -110,7 +112,7 @@ def _sources(args: argparse.Namespace) -> tuple[ClipSource, ClipSource]:
         studios = corpus.studios(args.out.parent / "cache")
         training.append(studios[0].render)
         held_out.append(studios[1].render)
-    return _mixed(training), _mixed(held_out)
+    return _mixed(training, args.recorded_share), _mixed(held_out, args.recorded_share)
 
 
 def _prepare_cpu(clips: int) -> None:
@@ -172,6 +174,7 @@ def _train_model(args: argparse.Namespace) -> None:
 def _train(args: argparse.Namespace) -> None:
     _check(args)
     _prepare_cpu(PRESETS[args.preset].batch if args.preset else args.clips)
+    backend.choose(args.backend)
     if args.preset:
         args.out = args.out or Path("runs", args.preset)
         run_preset(args)

@@ -10,6 +10,7 @@ from rtamt.notes import KEYS, LOWEST_PITCH
 from train.clip import SAMPLE_RATE, Clip, ClipSource
 
 WARM_UP_FRAMES = 40  # fill the filters and the room, and are not learned from
+_NO_PIANO_WEIGHT = 4  # a false note is worse in a silence than in a chord
 _IMPOSTORS = np.array([-24, -19, -12, -12, -7, -2, -1, 1, 2, 7, 12, 12, 12, 19, 19, 24, 28, 31, 36])
 
 
@@ -78,7 +79,7 @@ def draw_batch(
         indices, weight = choose_keys(rng, every_key, keys)
         hops.append(clip.audio.reshape(-1, hop))
         chosen.append(indices)
-        weights.append(weight)
+        weights.append(weight if len(clip.truth.notes) else _NO_PIANO_WEIGHT * weight)
         targets.append(every_key[..., indices])
     stacked = Targets(*np.stack(targets, axis=2))
     return Batch(np.stack(hops, axis=1, dtype=np.float32), np.stack(chosen), np.stack(weights), stacked)

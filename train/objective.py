@@ -28,7 +28,7 @@ def predict(
         state: Any = settings.initial_state(keys)
         return settings.run(params, state, frames, keys)[1][0]
     _, seen = settings.forward.run(params["forward"], settings.forward.initial_state(keys), frames, keys)
-    return seen[0], bilstm.look_back(settings, params, *seen, keys)
+    return seen[0], bilstm.look_back(settings, params, bilstm.end_state(settings, keys), seen, keys)[1]
 
 
 def _frame_losses(beliefs: Beliefs, targets: Targets) -> jax.Array:

@@ -16,6 +16,7 @@ from train.corpus import Split, split
 from train.scores import cut
 from train.sounds import AUDIO_SUFFIXES, files_under, midi_beside, open_sound, read_mono
 
+_TRANSPOSITION = 3  # semitones, either way
 _NOTE_BELOW_MUSIC_DB = 13  # a note of the usual velocity, against the RMS of the music round it
 
 
@@ -88,17 +89,23 @@ class Recordings:
         self._odds = lengths_s / lengths_s.sum()
 
     def draw(self, rng: np.random.Generator, length_s: float) -> Clip:
-        """A random stretch, through a random microphone at a random level."""
+        """A random stretch, transposed by playing it faster or slower, in a random room, at a random level."""
         recording = self._recordings[rng.choice(len(self._odds), p=self._odds)]
-        start_s = rng.uniform(0, max(0, recording.length_s - length_s))
+        semitones = int(rng.integers(-_TRANSPOSITION, _TRANSPOSITION + 1))
+        speed = 2 ** ((semitones + rng.normal(0, 0.06)) / 12)
+        start_s = rng.uniform(0, max(0, recording.length_s - length_s * speed))
         audio = np.zeros(round(length_s * SAMPLE_RATE), np.float32)
-        heard = read_mono(recording.path, SAMPLE_RATE, start_s, length_s)[: len(audio)]
+        heard = read_mono(recording.path, round(SAMPLE_RATE / speed), start_s, length_s * speed)[: len(audio)]
         audio[: len(heard)] = heard
+        if rng.random() < 0.5:
+            audio = acoustics.reverberate(rng, [], audio)
         audio = acoustics.equalise(rng, audio)
+        audio += acoustics.hiss(rng, len(audio)) * rms(audio) * 10 ** (-rng.uniform(25, 70) / 20)
         level_db = -rng.uniform(12, 66)
         if heard.any():
             audio *= 10 ** (level_db / 20) / rms(audio)
-        truth = cut(recording.truth, start_s, length_s)
+        truth = cut(recording.truth, start_s, length_s, 1 / speed)
+        truth.notes["pitch"] += semitones
         velocity = truth.notes["velocity"]
         within = velocity[truth.notes["onset_s"] > -1]
         usual = within.mean() if len(within) else 0

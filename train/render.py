@@ -9,7 +9,7 @@ from train import acoustics, instrument, scores
 from train.clip import SAMPLE_RATE, Clip, rms
 from train.pianos import Piano
 
-_NO_PIANO_SHARE = 0.07
+_NO_PIANO_SHARE = 0.11
 _RANDOM_SHARE = 0.15
 
 
@@ -36,10 +36,14 @@ class Studio:
 
         if self.knocks and rng.random() < 0.6:
             audio += instrument.action_noise(rng, self.knocks, performance, samples) / max(piano_rms, 1)
-        if self.noises and rng.random() < (0.2 if has_piano else 0.85):
-            audio += acoustics.household(rng, self.noises, samples) * (below(5, 35) if has_piano else 1)
+        if rng.random() < (0.2 if has_piano else 0.92):
+            recorded = self.noises and rng.random() < 0.8
+            other = acoustics.household(rng, self.noises, samples) if recorded else acoustics.voice(rng, samples)
+            audio += other * (below(5, 35) if has_piano else 1)
         dry_rms = rms(audio)
-        audio = acoustics.equalise(rng, acoustics.reverberate(rng, self.rooms, audio))
+        if has_piano or rng.random() < 0.6:  # people often talk close to the microphone
+            audio = acoustics.reverberate(rng, self.rooms, audio)
+        audio = acoustics.equalise(rng, audio)
         audio *= dry_rms / rms(audio)
         if rng.random() < 0.88:
             audio += acoustics.hiss(rng, samples) * below(15 if rng.random() < 0.3 else 28, 65)

@@ -5,7 +5,7 @@ import numpy as np
 
 from rtamt import network
 from rtamt.cqt import FilterBank
-from rtamt.decoder import DecoderSettings, NoteDecoder
+from rtamt.decoder import NoteDecoder
 from rtamt.file_decoder import FileDecoder
 from rtamt.metrics import file_score, live_score
 from rtamt.network import Beliefs
@@ -26,9 +26,8 @@ def draw_clips(source: ClipSource, count: int) -> list[Clip]:
     return [source(np.random.default_rng([_SEED, index, 1]), CLIP_S) for index in range(count)]
 
 
-def decode(settings: DecoderSettings, beliefs: Beliefs, frame_ends_s: np.ndarray) -> np.ndarray:
+def decode(decoder: NoteDecoder, beliefs: Beliefs, frame_ends_s: np.ndarray) -> np.ndarray:
     """One clip's notes, timed by when they would come out."""
-    decoder = NoteDecoder(settings)
     events = [
         (now_s, event)
         for now_s, frame in zip(frame_ends_s, np.stack(beliefs, axis=1), strict=True)
@@ -66,7 +65,7 @@ def validate(model: Model, bank: FilterBank, clips: list[Clip]) -> dict[str, flo
         output = _predict(model.network, model.params, bank, hops, network.all_keys(1))
         output = jax.tree.map(lambda array: np.asarray(array)[:, 0], output)
         if isinstance(model, LiveModel):
-            found.append(decode(model.decoder, output, ends_s))
+            found.append(decode(NoteDecoder(model.decoder), output, ends_s))
         else:
             decoder = FileDecoder(model.decoder, hop / SAMPLE_RATE, first_frame_s=ends_s[0])
             decoder.add(output[1])

@@ -41,5 +41,6 @@ class RingBuffer:
 
     def read(self, position: int, count: int) -> np.ndarray | None:
         """A copy of samples that have been written, or None if they have been written over."""
-        block = self._data.take(np.arange(position, position + count) % len(self._data), axis=0)
+        block = self._data[position % len(self._data) :][:count]
+        block = np.concatenate([block, self._data[: count - len(block)]])
         return block if self._claimed - position <= len(self._data) else None

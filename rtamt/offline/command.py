@@ -10,8 +10,7 @@ from tqdm import tqdm
 
 from rtamt.audiofile import AudioFile
 from rtamt.errors import RtamtError, printable
-from rtamt.metrics import file_score
-from rtamt.notes import MIDI_SUFFIXES, Performance, open_midi, read_midi
+from rtamt.notes import Performance, is_midi, open_midi, read_midi
 from rtamt.offline.formats import needs_score, require_writable
 from rtamt.offline.plan import Job, Plan
 from rtamt.offline.transcription import Transcription, transcribe
@@ -34,6 +33,8 @@ def _report(job: Job, result: Transcription, truth: Performance | None, *, estim
         printable(f"{job.source} -> {job.target}: {len(result.notes)} notes in {result.duration_s:.1f} s{tuning}")
     )
     if truth is not None:
+        from rtamt.metrics import file_score  # mir_eval takes a second to import
+
         score = file_score(truth.sustained(), result.sustained())
         tqdm.write("F1: onset {:.3f}, with offset {:.3f}, with velocity {:.3f}, frame {:.3f}".format(*score))
 
@@ -62,7 +63,7 @@ def run(
     if truth_path and len(plan.jobs) > 1:
         raise RtamtError("--truth is for one recording: `python -m bench accuracy` scores a folder")
     truth = read_midi(truth_path) if truth_path else None
-    model = load_model(model_name)
+    model = model_name if all(is_midi(job.source) for job in plan.jobs) else load_model(model_name)
     musical: dict[str, Any] = asdict(options) | ({"tuning_hz": None} if estimate_tuning else {})
     jobs = [
         job for job in plan.jobs if overwrite or not (plan.is_batch and job.target.is_file() and job.source.exists())
@@ -88,8 +89,7 @@ def run(
     lengths_s = {}
 
     def check(job: Job) -> None:
-        is_midi = job.source.suffix.lower() in MIDI_SUFFIXES
-        lengths_s[job] = 1 + (open_midi(job.source).length if is_midi else AudioFile(job.source).stated_s)
+        lengths_s[job] = 1 + (open_midi(job.source).length if is_midi(job.source) else AudioFile(job.source).stated_s)
         if notated:
             require_notatable(job.source, lengths_s[job] - 1)
         if plan.is_batch:

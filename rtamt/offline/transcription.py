@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rtamt.errors import RtamtError
 from rtamt.files import write_atomically
-from rtamt.notes import LOWEST_PITCH, MIDI_SUFFIXES, Performance, note_array, read_midi
+from rtamt.notes import LOWEST_PITCH, Performance, is_midi, note_array, read_midi
 from rtamt.offline import formats, passes
 from rtamt.offline.recording import Recording
 from rtamt.options import NoteOptions
@@ -123,7 +123,7 @@ def transcribe(
     given_hz = NoteOptions.tuning_hz if tuning_hz is None else tuning_hz
     options = NoteOptions(sensitivity, given_hz, note_range, transpose, midi_channel, velocity_curve)
     path = Path(path)
-    if path.suffix.lower() in MIDI_SUFFIXES:
+    if is_midi(path):
         heard, recording = read_midi(path), None
     else:
         model = model if isinstance(model, Model) else load_model(model)

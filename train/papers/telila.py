@@ -38,7 +38,8 @@ _REST_SHARE = 0.1
 
 def compose(rng: np.random.Generator, length_s: float) -> np.ndarray:
     """Chords of every type on every root that fits, and rests: sixteenths to whole notes, at 120 to the minute."""
-    rows, frame, frames = [], 0, round(length_s / _FRAME_S)
+    rows: list[tuple[float, float, int, int]] = []
+    frame, frames = 0, round(length_s / _FRAME_S)
     while frame < frames:
         end = min(frames, frame + pick(rng, [2, 4, 4, 8, 8, 16, 32]))
         if not rows or rng.random() > _REST_SHARE:

@@ -44,7 +44,7 @@ export function wireControls(set) {
   }
   fill("midi_channel", Array.from({ length: 16 }, (_, index) => index + 1), (channel) => element("option", channel));
   $("midi_channel").onchange = () => set({ midi_channel: Number($("midi_channel").value) });
-  $("model").onchange = () => set({ model: $("model").value });
+  for (const id of ["model", "response"]) $(id).onchange = () => set({ [id]: $(id).value });
 }
 
 export const modelName = (model) => (/[\\/]/.test(model) ? model.split(/[\\/]/).at(-1) : model.toUpperCase());

@@ -1,0 +1,42 @@
+"""Live F1 against delay, as the sensitivity and the response change."""
+
+from collections.abc import Sequence
+
+from matplotlib.figure import Figure
+
+from bench.accuracy import group_means, live_figures
+from bench.recordings import Recording
+from bench.replay import replays
+from bench.report import Figures, Report, panels
+from rtamt.decoder import NoteDecoder
+from rtamt.options import RESPONSES
+from rtamt.weights import LiveModel
+
+
+def tradeoff(
+    report: Report, models: dict[str, LiveModel], recordings: Sequence[Recording], sensitivities: Sequence[float]
+) -> None:
+    for name, model in models.items():
+        scores: dict[tuple[str, float], list[tuple[str, Figures]]] = {
+            (response, sensitivity): [] for response in RESPONSES for sensitivity in sensitivities
+        }
+        for replay in replays(model, recordings):
+            for (response, sensitivity), clips in scores.items():
+                heard = replay.notes(NoteDecoder(model.decoder, sensitivity, response))
+                clips.append((replay.group, live_figures(replay.truth, heard)))
+        for response in RESPONSES:
+            rows = [(f"sensitivity {each:g}", group_means(scores[response, each])[-1][1]) for each in sensitivities]
+            report.add(f"{name}, {response}", rows)
+
+    def draw(figure: Figure) -> None:
+        (axes,) = panels(figure, 1, height=4.5)
+        figure.set_figwidth(8)
+        for title, rows in report.tables.items():
+            points = [(row["delay p50 ms"], row["live F1"]) for _, row in rows]
+            axes.plot(*zip(*points, strict=True), "o-", label=title, markersize=3)
+            for end in (0, -1):
+                axes.annotate(f" {sensitivities[end]:g}", points[end], fontsize=8)
+        axes.set(xlabel="median delay, ms (the numbers are sensitivities)", ylabel="live F1")
+        figure.legend(loc="outside right upper")
+
+    report.draw = draw

@@ -1,0 +1,42 @@
+"""Where JAX computes, and how the commands set it up. Importing this does not import JAX."""
+
+import os
+import warnings
+from typing import Any
+
+import numpy as np
+import platformdirs
+
+from rtamt.errors import RtamtError
+
+NAMES = ("auto", "cpu", "gpu")
+
+# JAX would otherwise take most of a GPU's memory, which the DAW beside us may need.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
+def zeros(*shape: int) -> Any:
+    """A blank state. ``jnp.zeros`` would compile a program for each shape, which adds up at launch."""
+    return np.zeros(shape, np.float32)
+
+
+def choose(name: str) -> None:
+    """Call before JAX computes anything."""
+    import jax
+
+    if name == "cpu":
+        jax.config.update("jax_platforms", "cpu")
+    elif name == "gpu" and jax.default_backend() != "gpu":
+        raise RtamtError("JAX has no GPU: it needs an NVIDIA driver and `pip install '.[cuda]'`; or use --backend cpu")
+
+
+def prepare(name: str) -> None:
+    """``choose``, for a process that is rtamt's own and so may change JAX's settings."""
+    import jax
+
+    jax.config.update("jax_cpu_enable_async_dispatch", False)  # each result is needed at once
+    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
+        jax.config.update("jax_compilation_cache_dir", str(platformdirs.user_cache_path("rtamt", appauthor=False)))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")  # it then just compiles
+    choose(name)

@@ -202,7 +202,7 @@ def _run(args: argparse.Namespace) -> None:
         if (given := vars(args).get(name)) is not None:
             for value in given if isinstance(given, list) else [given]:
                 require_range(f"--{name.replace('_', '-')}", value, low, high)
-    backend.prepare(args.backend)
+    backend.prepare(args.backend, live=True)
     args.out.mkdir(parents=True, exist_ok=True)  # now, and not after a long run
     args.action(args, report := Report())
     report.save(args.out / args.benchmark)

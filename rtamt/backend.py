@@ -1,5 +1,6 @@
 """Where JAX computes, and how the commands set it up. Importing this does not import JAX."""
 
+import gc
 import os
 import warnings
 from typing import Any
@@ -30,11 +31,16 @@ def choose(name: str) -> None:
         raise RtamtError("JAX has no GPU: it needs an NVIDIA driver and `pip install '.[cuda]'`; or use --backend cpu")
 
 
-def prepare(name: str) -> None:
+def prepare(name: str, *, live: bool) -> None:
     """``choose``, for a process that is rtamt's own and so may change JAX's settings."""
+    gc.disable()  # JAX's modules live until the exit, so collecting among them only slows the start and the end
+    import flax.linen  # noqa: F401
     import jax
 
-    jax.config.update("jax_cpu_enable_async_dispatch", False)  # each result is needed at once
+    gc.freeze()
+    gc.enable()
+
+    jax.config.update("jax_cpu_enable_async_dispatch", not live)  # a hop's result is needed at once
     if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", str(platformdirs.user_cache_path("rtamt", appauthor=False)))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

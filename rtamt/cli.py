@@ -145,7 +145,7 @@ def _parser() -> Parser:
 def _live(args: argparse.Namespace) -> None:
     preset = Preset() if args.preset is None else load_preset(args.preset)
     settings = Preset(args.model or preset.model, replace(preset.options, **_given(args, preset.options)))
-    backend.prepare(args.backend)
+    backend.prepare(args.backend, live=True)
     from rtamt.live.command import live
 
     live(
@@ -172,7 +172,7 @@ def _transcribe(args: argparse.Namespace) -> None:
     options = NoteOptions(**_given(args, NoteOptions()))
     notation = ScoreOptions(args.tempo, args.meter, args.key, args.grid)
     jobs = plan(args.inputs, args.output, args.format, also_read=[args.truth] if args.truth else [])
-    backend.prepare(args.backend)
+    backend.prepare(args.backend, live=False)
     from rtamt.offline.command import run
 
     run(

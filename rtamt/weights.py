@@ -109,7 +109,8 @@ def load_model(name: str | os.PathLike[str]) -> Model:
         blank = ARCHITECTURES[header["architecture"]]
         settings = {name: _settings_like(getattr(blank, name), header[name]) for name in _SETTINGS}
         model = replace(blank, params=unflatten_dict(arrays, sep="/"), training=header["training"], **settings)
-        expected = jax.eval_shape(lambda: model.random_params(0))
+        # Tracing takes a fifth of a launch, and the tests have done it for the shipped files.
+        expected = model.params if str(name) in shipped else jax.eval_shape(lambda: model.random_params(0))
     except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
         raise RtamtError(f"{path} is not an rtamt weights file, or is damaged") from error
     fits = jax.tree.map(np.shape, expected) == jax.tree.map(np.shape, model.params)

@@ -65,3 +65,8 @@ def test_other_files_are_refused(tmp_path):
     for path in tmp_path.iterdir():
         with pytest.raises(RtamtError, match="not an rtamt weights file"):
             load_model(path)
+
+
+@pytest.mark.parametrize("name", ["lstm", "cnn", "bilstm"])
+def test_the_shipped_files_pass_the_checks_that_others_get(name):
+    assert load_model(ROOT / f"rtamt/models/{name}.npz").architecture == name

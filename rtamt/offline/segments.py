@@ -7,12 +7,14 @@ So a CPU gives one to each core, a GPU takes several as a batch, and all get the
 import functools
 import itertools
 import os
+import threading
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from rtamt import bilstm, features, network
@@ -32,10 +34,11 @@ _GPU_BATCH = 8
 _backwards = jax.jit(bilstm.look_back, static_argnums=0)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(jax.jit, static_argnums=0, donate_argnums=5, keep_unused=True)
 def _forwards(
-    settings: BilstmSettings, params: network.Params, bank: FilterBank, state: State, hops: jax.Array
+    settings: BilstmSettings, params: network.Params, bank: FilterBank, state: State, hops: jax.Array, _spare: jax.Array
 ) -> tuple[State, Any]:
+    """The keys' hidden values take over ``_spare``'s memory. New arrays that size fragment the heap by gigabytes."""
     front_end, frames = features.extract(bank, state[0], hops)
     lstm, seen = settings.forward.run(params["forward"], state[1], frames, network.all_keys(hops.shape[1]))
     return (front_end, lstm), seen
@@ -56,7 +59,12 @@ def _segments(audio: Iterator[np.ndarray], hop: int) -> Iterator[np.ndarray]:
 
 
 def _both_ways(
-    settings: BilstmSettings, params: network.Params, bank: FilterBank, batch: int, segments: list[np.ndarray]
+    settings: BilstmSettings,
+    params: network.Params,
+    bank: FilterBank,
+    batch: int,
+    own: threading.local,
+    segments: list[np.ndarray],
 ) -> list[Hindsight]:
     """The output for up to ``batch`` segments, block by block in the order of time."""
     hops = np.zeros((*segments[0].shape[:2], batch, len(bank.drive)), np.float32)
@@ -64,17 +72,20 @@ def _both_ways(
         hops[: len(segment), :, index] = segment
     keys = network.all_keys(batch)
     state, seen = (features.initial_state(bank, batch), settings.forward.initial_state(keys)), []
+    spares = vars(own).setdefault("spares", [])
     for block in hops:
-        state, output = _forwards(settings, params, bank, state, block)
+        spare = spares.pop() if spares else jnp.zeros((BLOCK_FRAMES, *keys.shape, 2 * settings.forward.width))
+        state, output = _forwards(settings, params, bank, state, block, spare)
         seen.append(output)
     later, settled = bilstm.end_state(settings, keys), deque[Hindsight]()
     for number in range(len(hops) - 1, 0, -1):
-        later, hindsight = _backwards(settings, params, later, seen.pop(), keys)
+        later, hindsight = _backwards(settings, params, later, seen[number], keys)
         settled.appendleft(jax.device_get(hindsight))
         # A recording's last segment may be short, and must start from a blank state at its own end.
         begun = np.array([number < len(segment) for segment in segments] + [False] * (batch - len(segments)))
         if not begun.all():
             later = jax.tree.map(lambda array, begun=begun: (array.T * begun).T, later)
+    spares += [hidden.keys for _, hidden in seen]
     return [
         jax.tree.map(lambda array, index=index: array[:, index], hindsight)
         for index, segment in enumerate(segments)
@@ -90,7 +101,7 @@ def hindsights(
     batch = batch or (1 if on_cpu else _GPU_BATCH)
     threads = min(os.cpu_count() or 1, _MOST_THREADS) if on_cpu else 1
     bank = design_bank(model.front_end, SAMPLE_RATE, tuning_hz)
-    work = functools.partial(_both_ways, model.network, jax.device_put(model.params), bank, batch)
+    work = functools.partial(_both_ways, model.network, jax.device_put(model.params), bank, batch, threading.local())
     segments = _segments(audio, len(bank.drive))
     under_way: deque[Future[list[Hindsight]]] = deque()
     with ThreadPoolExecutor(threads) as pool:

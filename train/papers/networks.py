@@ -48,10 +48,14 @@ class WindowCnn(nn.Module):
         return nn.Dense(KEYS, bias_init=_RARE)(x)
 
 
-def _lstm(x: jax.Array, *, reverse: bool) -> jax.Array:
-    """One layer. The inputs' part of the gates is one product for all frames, which halves a CPU's time."""
-    driven = nn.Dense(4 * 256)(x)
-    feedback = nn.Dense(4 * 256, use_bias=False)(jnp.eye(256))
+def _scaled(gain: float) -> nn.initializers.Initializer:
+    return nn.initializers.variance_scaling(gain**2, "fan_in", "truncated_normal")
+
+
+def _lstm(x: jax.Array, gain: float, *, reverse: bool) -> jax.Array:
+    """One layer. The inputs' part of the gates is one product for all frames."""
+    driven = nn.Dense(4 * 256, kernel_init=_scaled(gain))(x)
+    feedback = nn.Dense(4 * 256, use_bias=False, kernel_init=_scaled(0.3))(jnp.eye(256))
 
     def step(memory: tuple[jax.Array, jax.Array], drive: jax.Array) -> tuple[tuple[jax.Array, jax.Array], jax.Array]:
         admit, keep, show, candidate = jnp.split(drive + memory[1] @ feedback, 4, axis=-1)
@@ -69,9 +73,10 @@ class Lstm(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array, training: bool) -> jax.Array:
         x = x.swapaxes(0, 1)
-        for _ in range(3):
-            x = _drop(jnp.concatenate([_lstm(x, reverse=way > 0) for way in range(self.directions)], -1), training)
-        return nn.Dense(KEYS, bias_init=_RARE)(x).swapaxes(0, 1)
+        for gain in (8, 4, 4):  # with the usual first weights, little of the input reaches the third layer
+            ways = [_lstm(x, gain, reverse=way > 0) for way in range(self.directions)]
+            x = _drop(jnp.concatenate(ways, axis=-1), training)
+        return nn.Dense(KEYS, kernel_init=_scaled(3), bias_init=_RARE)(x).swapaxes(0, 1)
 
 
 class HolisticCnn(nn.Module):

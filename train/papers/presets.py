@@ -22,7 +22,7 @@ class Preset:
 
 
 _CNN = Preset(networks.WindowCnn(), 64, 0.002, context=3, patience_epochs=10)
-_LSTM = Preset(networks.Lstm(1), 16, 0.003, standardised=False, squared_error=True, run=100)
+_LSTM = Preset(networks.Lstm(1), 8, 0.0025, standardised=False, squared_error=True, run=100)
 _HOLISTIC = Preset(networks.HolisticCnn(), 64, 0.001, patience_epochs=10)
 SAPUTRA = {
     "saputra-mlp": Preset(networks.OneVersusAll(), 256, 0.001, patience_epochs=10),
@@ -30,7 +30,7 @@ SAPUTRA = {
     "saputra-cnn": _CNN,
     "saputra-cnn-weighted": replace(_CNN, weight_per_note=9),
     "saputra-lstm": _LSTM,
-    "saputra-bilstm": replace(_LSTM, network=networks.Lstm(2), batch=8),
+    "saputra-bilstm": replace(_LSTM, network=networks.Lstm(2)),
 }
 TELILA = {"telila": _HOLISTIC, "telila-no-silence": replace(_HOLISTIC, silent_frames=False)}
 PRESETS = SAPUTRA | TELILA

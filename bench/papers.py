@@ -37,7 +37,7 @@ def _size(params: Params) -> Figures:
 
 
 def _percentages(label: str, scores: Figures) -> Figures:
-    return {f"{label} {name[0]} %": 100 * scores[name] for name in ("precision", "recall", "F1")}
+    return {f"{label} {name[0].upper()} %": 100 * scores[name] for name in ("precision", "recall", "F1")}
 
 
 def _shipped_roll(model: Model, audio: np.ndarray, frames: int) -> np.ndarray:

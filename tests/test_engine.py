@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import rtamt
+from bench.loopback import delays_ms
 from bench.streaming import stream
 from rtamt import network
 from rtamt.cqt import design_bank
@@ -186,9 +187,10 @@ def test_higher_sensitivity_fires_sooner():
 
 
 def test_each_response_waits_longer_than_the_last_and_hears_the_clip():
-    scores = [live_score(demo_notes(), live_notes(demo_audio(), response=name)) for name in RESPONSES]
-    assert scores[0].delay_median_ms < scores[1].delay_median_ms < scores[2].delay_median_ms < 60
-    assert min(score.f1 for score in scores) > 0.85
+    heard = [live_notes(demo_audio(), response=name) for name in RESPONSES]
+    fast, balanced, accurate = (delays_ms(demo_notes(), notes)[1].mean() for notes in heard)
+    assert fast < balanced < accurate < 60
+    assert min(live_score(demo_notes(), notes).f1 for notes in heard) > 0.85
 
 
 def test_flush_ends_what_sounds_and_skip_moves_the_clock():

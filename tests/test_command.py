@@ -48,7 +48,7 @@ def test_a_file_with_the_piano_on_the_right_and_the_musical_options(tmp_path):
     chord = held_chord(44100, 1)[:30000]  # it ends in mid-chord
     name = tmp_path / "http: Étude 月光 [b].WAV"
     soundfile.write(name, np.c_[0 * chord, chord], 44100, "PCM_24")
-    options = ["--range", "Db3-65", "--transpose", "-12", "--midi-channel", "3", "--sensitivity", "0.4", "--no-port"]
+    options = ["--range", "Db4-65", "--transpose", "-12", "--midi-channel", "3", "--sensitivity", "0.4", "--no-port"]
     result = run("rtamt", "live", "--input", name.name, "--record", "take.mid", *options, cwd=tmp_path)
     assert name.name in result.stdout
     assert saved_notes(tmp_path / "take.mid")["pitch"].tolist() == [52]
@@ -80,7 +80,7 @@ def test_a_terminal_shows_the_status_and_closing_it_loses_nothing(tmp_path):
     os.close(ours)
     os.close(theirs)
     assert process.wait(60) == 0
-    for words in (" dB | ", "ms/hop", "dropouts", "C3 E4 G4"):
+    for words in (" dB | ", "ms/hop", "dropouts", "G3 E4 C5"):
         assert words in screen
     assert saved_notes(take)["onset_s"].max() > 3
 

@@ -57,8 +57,8 @@ def test_only_the_notes_that_a_change_moves_are_ended():
     assert [(out.type, out.note) for out in engine.process(audio[8000:8160])] == [("note_off", CHORD[0])]
     engine.configure(transpose=2)
     later = engine.process(audio[8160:20000])
-    assert [(out.type, out.note) for out in later[:2]] == [("note_off", 64), ("note_off", 67)]
-    assert {66, 69} <= {out.note for out in later[2:]} <= {62, 66, 69}  # C3's octave may come too
+    assert [(out.type, out.note) for out in later[:2]] == [("note_off", 64), ("note_off", 72)]
+    assert {out.note for out in later[2:]} == {66, 74}
 
 
 def test_the_gate_keeps_out_what_is_under_it_after_the_gain():

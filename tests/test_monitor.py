@@ -142,7 +142,7 @@ def test_mute_and_panic_end_each_note_and_a_take_goes_on_through_them(desk):
     desk.obey({"do": "record"})
     play(desk, chords[:9600])
     frame = desk.view.frame()
-    assert (sorted(frame["sounding"]), frame["chord"], frame["clipped"]) == (list(CHORD), "C", False)
+    assert (sorted(frame["sounding"]), frame["chord"], frame["clipped"]) == (list(CHORD), "C/G", False)
     desk.obey({"do": "mute", "muted": True})
     play(desk, chords[9600:21600])
     assert len(sent) == 6

@@ -63,7 +63,7 @@ def test_a_lapped_worker_skips_and_keeps_true_time(tmp_path):
     wait_until(lambda: worker.dropouts, "the dropout")
     source.ring.write(held_chord(RATE, 1)[:6400, None])
     wait_until(lambda: len(worker.outlet.sounding()) == 3, "the chord")
-    assert "dropouts 1 | C3 E4 G4" in status_line(worker)
+    assert "dropouts 1 | G3 E4 C5" in status_line(worker)
     source.ended = True
     worker.join()
     assert [message.time for message in worker.outlet.port.sent[:3]] == pytest.approx([RING_S + 2.2] * 3, abs=0.03)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bench import accuracy, score
+from bench.ablation import VARIANTS, ablation
 from bench.errors import errors
 from bench.false_notes import false_notes
 from bench.files import files
@@ -25,7 +26,7 @@ from rtamt import backend
 from rtamt.cli import Parser, add_backend_option, exit_code
 from rtamt.engine import live_model
 from rtamt.errors import RtamtError
-from rtamt.options import RESPONSES, LiveOptions, require_range
+from rtamt.options import RESPONSES, LiveOptions, require_limits
 from rtamt.weights import ARCHITECTURES, LIVE_MODELS, FileModel, LiveModel, load_model
 from train.corpus import Corpus
 from train.sequenced import HELD_OUT, read_sections
@@ -41,6 +42,7 @@ _LIMITS = {
     "period": (16, 4096),
     "jitter_ms": (0, 100),
     "pieces": (1, 10**4),
+    "steps": (1, 10**9),
 }
 
 
@@ -123,6 +125,11 @@ def _papers(args: argparse.Namespace, report: Report) -> None:
     papers(report, args.runs, corpus, args.pieces, args.recordings)
 
 
+def _ablation(args: argparse.Namespace, report: Report) -> None:
+    corpus = Corpus(args.data, args.soundfont, args.hold_out)
+    ablation(report, corpus, find_recordings(args.folder), args.without, args.steps, args.out)
+
+
 def _score(args: argparse.Namespace, report: Report) -> None:
     sections = [section for section in read_sections(args.midi) if section.composer in args.composers]
     excerpts = score.excerpts(sections, args.jitter_ms / 1000)
@@ -137,6 +144,9 @@ def _parser() -> Parser:
         "--sensitivity": {"type": float, "default": LiveOptions.sensitivity},
         "--response": {"choices": RESPONSES, "default": LiveOptions.response},
         "--model": {"default": "lstm", "help": "a live model (%(default)s)"},
+        "--data": {"type": Path, "metavar": "DIR", "help": "as for training; what it holds out is rendered and scored"},
+        "--soundfont": {"type": Path, "nargs": "+", "default": [], "metavar": "FILE"},
+        "--hold-out": {"nargs": "+", "default": [], "metavar": "PATTERN"},
         "--peers": {"type": Path, "nargs": "?", "const": Path("runs/peers"), "metavar": "DIR"}
         | {"help": "also run the peers, installing them in this folder (%(const)s)"},
     }
@@ -183,12 +193,13 @@ def _parser() -> Parser:
     add("--minutes", type=float, nargs="+", default=[1, 10, 100])
     add("--peer-limits", type=float, nargs=2, default=[10, 10], metavar="MINUTES", help="Basic Pitch's and Transkun's")
 
-    add = benchmark(_papers, "score trained presets beside the shipped models, and plot their losses")
+    corpus = "--data", "--soundfont", "--hold-out"
+    add = benchmark(_ablation, "train the lstm briefly with each part taken away, and score it", "folder", *corpus)
+    add("--without", nargs="+", choices=VARIANTS, default=list(VARIANTS), metavar="PART", help=", ".join(VARIANTS))
+    add("--steps", type=int, default=700, help="(%(default)s)")
+    add = benchmark(_papers, "score trained presets beside the shipped models, and plot their losses", *corpus)
     add("runs", type=Path, nargs="+", metavar="RUN", help="folders that python -m train --preset wrote")
     add("--recordings", type=Path, nargs="+", default=[], metavar="DIR", help="with truth; scored together")
-    add("--data", type=Path, metavar="DIR", help="as for training: what it holds out is rendered and scored")
-    add("--soundfont", type=Path, nargs="+", default=[], metavar="FILE")
-    add("--hold-out", nargs="+", default=[], metavar="PATTERN")
     add("--pieces", type=int, default=60, metavar="N", help="to render, 10 s each (%(default)s)")
     add = benchmark(_score, "compare sheet music with the sequenced pieces that it was made from")
     add("midi", type=Path, help="piano-midi.de's files: a folder or tar archive, by composer")
@@ -198,10 +209,7 @@ def _parser() -> Parser:
 
 
 def _run(args: argparse.Namespace) -> None:
-    for name, (low, high) in _LIMITS.items():
-        if (given := vars(args).get(name)) is not None:
-            for value in given if isinstance(given, list) else [given]:
-                require_range(f"--{name.replace('_', '-')}", value, low, high)
+    require_limits(vars(args), _LIMITS)
     backend.prepare(args.backend, live=True)
     args.out.mkdir(parents=True, exist_ok=True)  # now, and not after a long run
     args.action(args, report := Report())

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bench.loopback import REGISTERS
+from bench.delays import REGISTERS
 from bench.recordings import Recording
 from bench.replay import replays
 from bench.report import Report

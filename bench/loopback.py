@@ -9,17 +9,16 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bench import stand_in
+from bench.delays import REGISTERS, delays_ms
 from bench.jack_rig import Rig, jack_rig
 from bench.report import Figures, Report, panels
 from bench.streaming import stream
 from rtamt.engine import StreamingTranscriber
 from rtamt.errors import RtamtError
-from rtamt.metrics import match_live
 from rtamt.notes import KEYS, LOWEST_PITCH, from_messages, note_array
 from train.fluidsynth import synthesise
 
 RATE = 48000
-REGISTERS = {"bass": range(21, 48), "middle": range(48, 72), "treble": range(72, 109), "all": range(21, 109)}
 _HOP = 480
 _PHASES = 4  # of the strikes against the engine's hops, which live are anybody's guess
 _GAP_S = 0.2113
@@ -48,12 +47,6 @@ def prove(rig: Rig, clicks: int) -> Figures:
         "least ms": 1000 * np.min(measured_s - known_s),
         "most ms": 1000 * np.max(measured_s - known_s),
     }
-
-
-def delays_ms(truth: np.ndarray, heard: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The pitch and the delay of each note that was heard."""
-    true, found = match_live(truth, heard).T
-    return truth["pitch"][true], 1000 * (heard["onset_s"][found] - truth["onset_s"][true])
 
 
 def _own_delays(model: str, audio: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

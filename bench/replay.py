@@ -12,7 +12,7 @@ from bench.recordings import Conditions, Recording
 from rtamt import features, network
 from rtamt.cqt import FilterBank, design_bank
 from rtamt.decoder import NoteDecoder
-from rtamt.engine import SETTLING_HOPS, State
+from rtamt.engine import SETTLING_HOPS, State, hear
 from rtamt.network import Beliefs
 from rtamt.weights import LiveModel, LiveNetwork
 from train.validation import decode
@@ -27,15 +27,14 @@ class Replay(NamedTuple):
     frame_ends_s: np.ndarray
 
     def notes(self, decoder: NoteDecoder) -> np.ndarray:
-        """Timed by when the engine would let them out."""
-        return decode(decoder, self.beliefs, self.frame_ends_s)
+        """Timed by when the engine would let them out, and lengthened by its pedal."""
+        return decode(decoder, self.beliefs, self.frame_ends_s).sustained()
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _chunk(settings: LiveNetwork, params: network.Params, bank: FilterBank, state: State, hops: jax.Array) -> Any:
-    front_end, frames = features.extract(bank, state[0], hops[:, None])
-    memory, output = settings.run(params, state[1], frames, network.all_keys(1))
-    return (front_end, memory), output[0]
+    state, output = hear(settings, params, bank, state, hops[:, None])
+    return state, output[0]
 
 
 def replays(model: LiveModel, recordings: Sequence[Recording]) -> Iterator[Replay]:

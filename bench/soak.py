@@ -10,12 +10,14 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from bench.delays import delays_ms
 from bench.jack_rig import jack_rig
-from bench.loopback import RATE, delays_ms
+from bench.loopback import RATE
 from bench.report import Figures, Report, panels
 from rtamt.cli import DEMO_CLIP
 from rtamt.errors import RtamtError
 from rtamt.notes import from_messages
+from rtamt.voices import force_of, voice_of
 from train.demo_clip import demo_notes
 from train.sounds import read_mono
 
@@ -72,11 +74,11 @@ def soak(report: Report, model: str, backend: str, period: int, calm_s: float, b
         "busy": span(calm_s, edges_s[-1]),
     }
     report.add("delay", list(parts.items()))
-    last_types = {message.note: message.type for _, message in timed}
+    last_forces = {voice_of(message): force_of(message) for _, message in timed}
     outcome = {
         "dropouts in our ring": len(re.findall("dropout: could not keep up", notices)),
         "dropouts in the audio system": len(re.findall("dropout: the audio system", notices)),
-        "stuck notes": sum(kind == "note_on" for kind in last_types.values()),
+        "stuck notes": sum(map(bool, last_forces.values())),
         "longest note s": float((heard["offset_s"] - heard["onset_s"]).max(initial=0)),
         "memory MB": memory_mb[0],
         "growth, in MB": max(memory_mb) - memory_mb[0],

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 
 import jax
 import jax.numpy as jnp
-import mido
 import numpy as np
 from flax.traverse_util import flatten_dict
 
@@ -19,13 +18,14 @@ from rtamt.live.channels import ChannelPicker
 from rtamt.live.outlet import Outlet
 from rtamt.live.ports import Port
 from rtamt.live.ring import RingBuffer
-from rtamt.notes import KEYS, LOWEST_PITCH
+from rtamt.notes import KEYS
+from rtamt.voices import message_for
 from rtamt.weights import LiveModel
 
 RATE = 48000
 HOP_S = 0.01
 _STAGES = ("ring buffer", "CQT", "network", "note decoding", "MIDI send")
-_SHARED_LAYERS = ("context", "shared", "bands")  # run once a frame; the others run once a key
+_SHARED_LAYERS = ("context", "shared", "bands", "scene", "pedal_head")  # run once a frame; the others, about once a key
 
 
 def _paced(count: int) -> Iterator[int]:
@@ -64,8 +64,8 @@ def split(model: LiveModel, audio: np.ndarray, port: Port | None) -> Figures:
         on_host = network.Beliefs(*np.asarray(beliefs))
         stamps.append(time.perf_counter())
         messages = [
-            mido.Message("note_on" if velocity else "note_off", note=key + LOWEST_PITCH, velocity=velocity)
-            for _, key, velocity in decoder.step(on_host, (index + 1) * HOP_S)
+            message_for((0, key), velocity, time_s)
+            for time_s, key, velocity in decoder.step(on_host, (index + 1) * HOP_S)
         ]
         stamps.append(time.perf_counter())
         outlet.emit(messages)

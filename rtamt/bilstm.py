@@ -9,8 +9,9 @@ import jax.numpy as jnp
 
 from rtamt import network
 from rtamt.backend import zeros
-from rtamt.lstm import CoupledLstm, Hidden, LstmSettings, LstmState, key_layer
-from rtamt.network import STRIKE_WINDOW_S, Beliefs, Params, Routes
+from rtamt.lstm import Hidden, LstmSettings, LstmState, key_layer
+from rtamt.network import STRIKE_WINDOW_S, Beliefs, CoupledLstm, Params, Routes
+from rtamt.scene import ensemble
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,6 @@ class Hindsight(NamedTuple):
 
     beliefs: Beliefs
     held: jax.Array  # logit (..., keys): the key itself is down
-    pedal: jax.Array  # logit (...): the sustain pedal is down
 
 
 class BackwardLstm(nn.Module):
@@ -35,11 +35,8 @@ class BackwardLstm(nn.Module):
     @nn.compact
     def __call__(self, state: LstmState, seen: tuple[Beliefs, Hidden], routes: Routes) -> tuple[LstmState, Hindsight]:
         live, hidden = seen
-        # The pedal shows in all the notes together: how many ring, how old they are, and whether they end as one.
-        belief = jax.lax.stop_gradient(nn.sigmoid(jnp.stack([live.struck, live.sounding], axis=-1)))
-        traits = nn.tanh(nn.Dense(16, name="traits")(hidden.keys[..., self.width :]))
-        ensemble = jnp.einsum("ckb,ckt->cbt", belief, traits).reshape(len(belief), -1)
-        summary = jnp.concatenate([hidden.context, jnp.arcsinh(ensemble), jnp.log1p(belief.sum(axis=1))], axis=-1)
+        belief, together = ensemble(hidden.keys[..., self.width :], live)
+        summary = jnp.concatenate([hidden.context, together], axis=-1)
         context = CoupledLstm(name="context")(state.context, summary)
         scene = nn.relu(nn.Dense(32, name="scene")(jnp.concatenate([context[1], summary], axis=-1)))
         shared = jnp.broadcast_to(nn.Dense(14, name="shared")(scene)[:, None], (*belief.shape[:2], 14))
@@ -55,15 +52,14 @@ class BackwardLstm(nn.Module):
             loudness_db=live.loudness_db + 8 * out[..., 4],
             lone_struck=layer.lone[..., 0],
             lone_sounding=layer.lone[..., 1],
+            pedal=jnp.broadcast_to(nn.Dense(1, name="pedal_head")(scene), live.pedal.shape),
         )
-        pedal = nn.Dense(1, name="pedal_head")(scene)[..., 0]
-        return LstmState(context, layer.memory, layer.heard), Hindsight(
-            beliefs, live.sounding / 2 + 2 * out[..., 5], pedal
-        )
+        held = live.sounding / 2 + 2 * out[..., 5]
+        return LstmState(context, layer.memory, layer.heard, state.scene), Hindsight(beliefs, held)
 
 
 def end_state(settings: BilstmSettings, keys: jax.Array) -> LstmState:
-    return replace(settings.forward, key_units=settings.backward_units).initial_state(keys)
+    return replace(settings.forward, key_units=settings.backward_units, scene_units=0).initial_state(keys)
 
 
 def initial_params(settings: BilstmSettings, semitones: int, seed: int) -> Params:

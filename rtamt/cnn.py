@@ -2,6 +2,7 @@
 
 The first spans 3 frames, and the second takes every other one of 5, so together they see the 7 newest.
 Nothing is fed back. The state only keeps the columns that earlier hops computed, so a hop computes one.
+The pedal cannot be told in 7 frames, so it has a small memory of its own, which no note depends on.
 """
 
 from dataclasses import dataclass
@@ -11,19 +12,18 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from rtamt import network
+from rtamt import network, scene
 from rtamt.backend import zeros
 from rtamt.features import Features
-from rtamt.network import Beliefs, Params, Routes
+from rtamt.network import Beliefs, Memory, Params, Routes
 
 WINDOW_FRAMES = 7
 
 
 class Columns(NamedTuple):
-    """The inputs of each convolution, newest first. Each is (clips, keys, column_width)."""
-
-    first: tuple[jax.Array, ...]
+    first: tuple[jax.Array, ...]  # each convolution's inputs (clips, keys, column_width), newest first
     second: tuple[jax.Array, ...]
+    scene: Memory  # (clips, scene_units)
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,12 @@ class CnnSettings:
     input_width: int = 96
     column_width: int = 48
     width: int = 64
+    semitone_width: int = 48
+    scene_units: int = 32
 
     def initial_state(self, keys: jax.Array) -> Columns:
-        column = zeros(*keys.shape, self.column_width)
-        return Columns((column,) * 2, (column,) * 4)
+        column, whole = zeros(*keys.shape, self.column_width), zeros(len(keys), self.scene_units)
+        return Columns((column,) * 2, (column,) * 4, (whole, whole))
 
     def initial_params(self, semitones: int, seed: int) -> Params:
         keys = network.all_keys(1)
@@ -68,10 +70,11 @@ class LiveCnn(nn.Module):
 
         size = self.settings
         shared = nn.Dense(size.input_width, name="bands")(network.overview(frame)[0])
-        view = network.harmonic_layer(frame, keys, size.partial_offsets, shared)
+        view = network.harmonic_layer(network.refine(frame, size.semitone_width), keys, size.partial_offsets, shared)
         first = layer("first_column", size.column_width, view), *state.first
         opinions = layer("first_convolution", size.width, *first)
         lone, heard = network.confer(opinions, routes)
         second = layer("second_column", size.column_width, opinions, heard), *state.second
         verdict = layer("second_convolution", size.width, *second[::2], opinions)
-        return Columns(first[:-1], second[:-1]), (network.conclude(verdict, lone, frame),)
+        whole, beliefs = scene.follow(state.scene, verdict, network.conclude(verdict, lone, frame), shared)
+        return Columns(first[:-1], second[:-1], whole), (beliefs,)

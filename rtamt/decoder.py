@@ -13,10 +13,14 @@ import numpy as np
 
 from rtamt.network import STRIKE_WINDOW_S, Beliefs
 from rtamt.notes import KEYS
+from rtamt.options import RESPONSES
+from rtamt.pedal import PedalFollower, PedalSettings
 from rtamt.velocity import DB_PER_VELOCITY, PHRASE_NOTES, VelocityBlend
+from rtamt.voices import PEDAL
 
 _SENSITIVITY_SPAN = 4.0  # in logits, from sensitivity 0 to 1
 _GAIN_MEMORY_NOTES = 200
+_YOUNG_S = 0.5  # a note that ends sooner was damped, and did not just die away
 
 
 @dataclass(frozen=True)
@@ -30,15 +34,7 @@ class DecoderSettings:
     release_threshold: float = -0.8
     min_repeat_s: float = 0.06
     blend: VelocityBlend = field(default_factory=VelocityBlend)
-
-
-class _Response(NamedTuple):
-    early_shift: float  # added to the two thresholds
-    late_shift: float
-    wait_s: float  # no younger strike starts a note
-
-
-_RESPONSES = {"fast": _Response(-2, 0.2, 0), "balanced": _Response(0, 0, 0), "accurate": _Response(1.5, 0, 0.04)}
+    pedal: PedalSettings = field(default_factory=PedalSettings)
 
 
 def threshold_shift(sensitivity: float) -> float:
@@ -48,12 +44,12 @@ def threshold_shift(sensitivity: float) -> float:
 
 class KeyEvent(NamedTuple):
     time_s: float
-    key: int  # from A0
+    key: int  # from A0, or PEDAL
     velocity: int  # 0 ends the note
 
 
 class NoteDecoder:
-    """Follows the 88 keys. Every start is matched by one end, before that key starts again."""
+    """Follows the 88 keys and the pedal. Every start is matched by one end, before that key starts again."""
 
     def __init__(self, settings: DecoderSettings, sensitivity: float = 0.5, response: str = "balanced") -> None:
         self.settings, self.sensitivity, self.response = settings, sensitivity, response
@@ -63,10 +59,19 @@ class NoteDecoder:
         self._ended_s = np.zeros(KEYS)
         self._gain_db = self._phrase = 0.0
         self._notes_heard = 0
+        self._pedal = PedalFollower()
 
     def step(self, beliefs: Beliefs, now_s: float, gated: Callable[[], bool] = lambda: False) -> list[KeyEvent]:
         """The events of the frame that ends at ``now_s``. While ``gated()``, notes end but none starts."""
-        settings, response = self.settings, _RESPONSES[self.response]
+        events = self._notes(beliefs, now_s, gated)
+        damped = any(not self._sounding[key] and now_s - self._struck_s[key] < _YOUNG_S for _, key, _ in events)
+        ringing = bool(self._sounding.any())
+        if self._pedal.step(self.settings.pedal, float(beliefs.pedal[0]), now_s, ringing=ringing, damped=damped):
+            events.append(KeyEvent(now_s, PEDAL, 127 * self._pedal.down))
+        return events
+
+    def _notes(self, beliefs: Beliefs, now_s: float, gated: Callable[[], bool]) -> list[KeyEvent]:
+        settings, response = self.settings, RESPONSES[self.response]
         early, late = settings.early_threshold + response.early_shift, settings.late_threshold + response.late_shift
         struck = np.asarray(beliefs.struck) - threshold_shift(self.sensitivity)
         self._armed |= struck < settings.rearm_threshold
@@ -92,7 +97,9 @@ class NoteDecoder:
         return events
 
     def release_all(self, now_s: float) -> list[KeyEvent]:
-        return [self._end(key, now_s) for key in np.flatnonzero(self._sounding)]
+        lift = [KeyEvent(now_s, PEDAL, 0)] if self._pedal.down else []
+        self._pedal = PedalFollower()
+        return [self._end(key, now_s) for key in np.flatnonzero(self._sounding)] + lift
 
     def _end(self, key: np.intp, time_s: float) -> KeyEvent:
         self._sounding[key] = False

@@ -17,6 +17,7 @@ from rtamt.cqt import FilterBank, design_bank
 from rtamt.decoder import KeyEvent, NoteDecoder
 from rtamt.errors import RtamtError
 from rtamt.options import OPEN_GATE_DB, LiveOptions, require_range
+from rtamt.voices import PEDAL, message_for
 from rtamt.weights import LiveModel, LiveNetwork, Model, load_model
 
 _LOUDEST_SAMPLE = 100.0  # 40 dB over full scale; far below what would overflow the filters' power
@@ -26,13 +27,21 @@ _GATE_HOPS = 8  # a strike can start a note for this long
 State = tuple[features.FrontEndState, Any]
 
 
+def hear(
+    settings: LiveNetwork, params: network.Params, bank: FilterBank, state: State, hops: jax.Array
+) -> tuple[State, Any]:
+    """From ``hops`` (frames, clips, hop) to the network's output for every key."""
+    front_end, frames = features.extract(bank, state[0], hops)
+    memory, output = settings.run(params, state[1], frames, network.all_keys(hops.shape[1]))
+    return (front_end, memory), output
+
+
 @functools.partial(jax.jit, static_argnums=0)
 def _step(
     settings: LiveNetwork, params: network.Params, bank: FilterBank, state: State, hop: jax.Array
 ) -> tuple[State, jax.Array]:
-    front_end, frame = features.extract(bank, state[0], hop[None, None])
-    memory, output = settings.run(params, state[1], frame, network.all_keys(1))
-    return (front_end, memory), jnp.stack(output[0])[:, 0, 0]
+    state, output = hear(settings, params, bank, state, hop[None, None])
+    return state, jnp.stack(output[0])[:, 0, 0]
 
 
 class _Setup(NamedTuple):
@@ -41,8 +50,12 @@ class _Setup(NamedTuple):
     options: LiveOptions
     model: LiveModel
     params: network.Params  # on the device
-    blank: Any  # the network's first state
     bank: FilterBank
+
+    @property
+    def blank(self) -> Any:
+        """The network's first state."""
+        return self.model.network.initial_state(network.all_keys(1))
 
     def step(self, state: State, hop: np.ndarray) -> tuple[State, jax.Array]:
         return _step(self.model.network, self.params, self.bank, state, hop)
@@ -63,7 +76,12 @@ def live_model(model: str | os.PathLike[str] | Model) -> LiveModel:
 
 
 def _set_up(options: LiveOptions, model: LiveModel, bank: FilterBank) -> _Setup:
-    return _Setup(options, model, jax.device_put(model.params), model.network.initial_state(network.all_keys(1)), bank)
+    return _Setup(options, model, jax.device_put(model.params), bank)
+
+
+def _target(options: LiveOptions, key: int) -> int | None:
+    """The note that a key sends, or PEDAL for the pedal, if it sends one."""
+    return options.note_for(key) if key != PEDAL else PEDAL if options.pedal else None
 
 
 def sanitise(samples: np.ndarray) -> np.ndarray:
@@ -86,6 +104,7 @@ class StreamingTranscriber:
         gain_db: applied to the samples first. The network hardly needs it, but the gate comes after it.
         gate_db: no note starts while the samples' peaks are under this level in dBFS. -90 is off.
         response: ``fast``, ``balanced`` or ``accurate``. A slower one waits for more evidence, and errs less.
+        pedal: whether to send the sustain pedal, as CC64.
 
     Raises:
         RtamtError: for a value out of range, or a model that cannot be read.
@@ -105,11 +124,11 @@ class StreamingTranscriber:
         gain_db: float = LiveOptions.gain_db,
         gate_db: float = LiveOptions.gate_db,
         response: str = LiveOptions.response,
+        pedal: bool = LiveOptions.pedal,
     ) -> None:
         require_range("the sample rate in Hz", sample_rate, 8000, 192000)
-        options = LiveOptions(
-            sensitivity, tuning_hz, note_range, transpose, midi_channel, velocity_curve, gain_db, gate_db, response
-        )
+        notes = sensitivity, tuning_hz, note_range, transpose, midi_channel, velocity_curve
+        options = LiveOptions(*notes, gain_db, gate_db, response, pedal)
         model = live_model(model)
         self.sample_rate = sample_rate
         self.hop_samples = model.front_end.hop_samples(sample_rate)
@@ -120,7 +139,7 @@ class StreamingTranscriber:
         self._state = self._setup.settle()
         self._recent: deque[tuple[features.FrontEndState, np.ndarray]] = deque(maxlen=SETTLING_HOPS)
         self._decoder = NoteDecoder(model.decoder, sensitivity, response)
-        self._sent: set[int] = set()  # keys whose note-on has gone out
+        self._sent: set[int] = set()  # the keys, and PEDAL, whose start has gone out
         self._remapped_s = 0.0
         self._pending = np.zeros(0, np.float32)
         self._samples_done = 0
@@ -153,7 +172,7 @@ class StreamingTranscriber:
 
     def spectrum_db(self) -> np.ndarray:
         """The CQT of the last few hops, in dBFS: three bins a semitone, from a third of one under A0."""
-        return 10 * np.log10(4 * np.asarray(self._state[0].past_power)[0] + 1e-15)
+        return 10 * np.log10(4 * np.asarray(self._state[0].past.power)[0] + 1e-15)
 
     @property
     def time_s(self) -> float:
@@ -163,7 +182,7 @@ class StreamingTranscriber:
     def process(self, samples: npt.ArrayLike) -> list[mido.Message]:
         """Feed mono float samples (full scale is 1), any number at a time.
 
-        Returns the note-ons and note-offs that they settle. Each message's ``time`` is the event's
+        Returns the note-ons, note-offs and pedal changes that they settle. Each message's ``time`` is the event's
         estimated time in the stream, in seconds; a note-on is dated back to its strike.
         """
         samples = np.asarray(samples)
@@ -186,7 +205,7 @@ class StreamingTranscriber:
         self._samples_done += samples
 
     def flush(self) -> list[mido.Message]:
-        """The note-offs for whatever still sounds. The stream may go on afterwards."""
+        """The messages that end whatever still sounds, and lift the pedal. The stream may go on afterwards."""
         return self._messages(self._decoder.release_all(self.time_s))
 
     def _gated(self) -> bool:
@@ -200,7 +219,7 @@ class StreamingTranscriber:
         if (old.transpose, old.midi_channel) != (new.transpose, new.midi_channel):
             self._remapped_s, moved = self._samples_done / self.sample_rate, self._sent
         else:
-            moved = {key for key in self._sent if new.note_for(key) is None}
+            moved = {key for key in self._sent if _target(new, key) is None}
         endings = self._messages([KeyEvent(self._samples_done / self.sample_rate, key, 0) for key in sorted(moved)])
         if setup.model is not self._setup.model:
             state = (self._recent[0] if self._recent else self._state)[0], setup.blank
@@ -216,16 +235,10 @@ class StreamingTranscriber:
         options = self._setup.options
         messages = []
         for time_s, key, velocity in events:
-            if (note := options.note_for(key)) is None or not (velocity or key in self._sent):
+            if (note := _target(options, key)) is None or not (velocity or key in self._sent):
                 continue
             self._sent ^= {key}
-            messages.append(
-                mido.Message(
-                    "note_on" if velocity else "note_off",
-                    channel=options.midi_channel - 1,
-                    note=note,
-                    velocity=velocity and options.velocity_for(velocity),
-                    time=max(time_s, self._remapped_s),  # never before the end of the key that had this note
-                )
-            )
+            force = velocity and options.velocity_for(velocity)
+            time_s = max(time_s, self._remapped_s)  # never before the end of the key that had this note
+            messages.append(message_for((options.midi_channel - 1, note), force, time_s))
         return messages

@@ -64,7 +64,7 @@ class FileDecoder:
         self._pedal: list[np.ndarray] = []
 
     def add(self, hindsight: Hindsight) -> None:
-        """NumPy arrays of (frames, keys), and (frames,) for the pedal."""
+        """NumPy arrays of (frames, keys)."""
         beliefs = hindsight.beliefs
         where = frame, key = np.nonzero(np.asarray(beliefs.struck) > _FAINTEST_VOTE)
         votes = np.zeros(len(frame), _VOTE)
@@ -74,8 +74,8 @@ class FileDecoder:
         self._votes.append(votes)
         self._sounding.append(_leaning(np.asarray(beliefs.sounding), self._settings.release_threshold))
         self._held.append(_leaning(np.asarray(hindsight.held), 0))
-        self._pedal.append(np.array(hindsight.pedal))
-        self._frames += len(hindsight.pedal)
+        self._pedal.append(np.array(beliefs.pedal[:, 0]))
+        self._frames += len(hindsight.held)
 
     def finish(self, duration_s: float) -> Performance:
         votes = np.concatenate(self._votes)

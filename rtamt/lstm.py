@@ -7,18 +7,17 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from rtamt import network
+from rtamt import network, scene
 from rtamt.backend import zeros
 from rtamt.features import Features
-from rtamt.network import MESSAGE_SIZE, Beliefs, Params, Routes
-
-Memory = tuple[jax.Array, jax.Array]
+from rtamt.network import MESSAGE_SIZE, Beliefs, CoupledLstm, Memory, Params, Routes
 
 
 class LstmState(NamedTuple):
     context: Memory  # (clips, context_units)
     keys: Memory  # (clips, keys, key_units)
     heard: jax.Array  # (clips, keys, neighbours * MESSAGE_SIZE): the last frame's messages
+    scene: Memory  # (clips, scene_units)
 
 
 class Hidden(NamedTuple):
@@ -38,12 +37,14 @@ class LstmSettings:
     width: int = 64
     key_units: int = 64
     context_units: int = 32
+    semitone_width: int = 48
+    scene_units: int = 32
 
     def initial_state(self, keys: jax.Array) -> LstmState:
-        context = zeros(len(keys), self.context_units)
+        context, whole = zeros(len(keys), self.context_units), zeros(len(keys), self.scene_units)
         memory = zeros(*keys.shape, self.key_units)
         heard = zeros(*keys.shape, len(self.neighbour_offsets) * MESSAGE_SIZE)
-        return LstmState((context, context), (memory, memory), heard)
+        return LstmState((context, context), (memory, memory), heard, (whole, whole))
 
     def initial_params(self, semitones: int, seed: int) -> Params:
         keys = network.all_keys(1)
@@ -57,21 +58,6 @@ class LstmSettings:
         """The one forward pass, over any number of frames: a training clip, or a single live hop."""
         routes = network.neighbour_routes(keys, self.neighbour_offsets)
         return network.over_frames(LiveLstm(self), params, state, features, keys, routes)
-
-
-class CoupledLstm(nn.Module):
-    """An LSTM cell whose input gate is one minus its forget gate.
-
-    That keeps the cell within ±1, so hours of input cannot drive it anywhere that seconds do not.
-    """
-
-    @nn.compact
-    def __call__(self, memory: Memory, inputs: jax.Array) -> Memory:
-        cell, output = memory
-        gates = nn.Dense(3 * cell.shape[-1], name="gates")(jnp.concatenate([inputs, output], axis=-1))
-        forget, show, candidate = jnp.split(jnp.tanh(gates), 3, axis=-1)
-        cell = candidate + (0.5 + 0.5 * forget) * (cell - candidate)
-        return cell, (0.5 + 0.5 * show) * cell
 
 
 class KeyLayer(NamedTuple):
@@ -103,9 +89,11 @@ class LiveLstm(nn.Module):
         size = self.settings
         summary, level = network.overview(frame)
         context = CoupledLstm(name="context")(state.context, summary)
-        shared = nn.Dense(size.input_width, name="shared")(jnp.concatenate([context[1], level], axis=-1))
-        view = network.harmonic_layer(frame, keys, size.partial_offsets, shared)
+        whole = jnp.concatenate([context[1], level, state.scene[1]], axis=-1)
+        shared = nn.Dense(size.input_width, name="shared")(whole)
+        view = network.harmonic_layer(network.refine(frame, size.semitone_width), keys, size.partial_offsets, shared)
         layer = key_layer(view, state.keys, state.heard, routes, size.width)
         beliefs = network.conclude(layer.verdict, layer.lone, frame)
+        remembered, beliefs = scene.follow(state.scene, layer.verdict, beliefs, context[1])
         hidden = Hidden(context[1], jnp.concatenate([layer.evidence, layer.verdict], axis=-1))
-        return LstmState(context, layer.memory, layer.heard), (beliefs, hidden)
+        return LstmState(context, layer.memory, layer.heard, remembered), (beliefs, hidden)

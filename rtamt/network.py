@@ -16,17 +16,19 @@ import jax.numpy as jnp
 import numpy as np
 
 from rtamt.backend import zeros
-from rtamt.features import FEATURES_PER_BIN, Features
+from rtamt.features import DETAILS_PER_BIN, FEATURES_PER_BIN, Features
 from rtamt.notes import KEYS
 
 STRIKE_WINDOW_S = 0.08
 MESSAGE_SIZE = 4
 # In semitones from the key.
-PARTIAL_OFFSETS = (-24, -19, -12, -7, -1, 0, 1, 7, 12, 19, 24, 28, 31, 34, 36, 38, 40)
+PARTIAL_OFFSETS = (-24, -19, -12, -7, -1, 0, 1, 7, 12, 19, 24, 28, 31, 34, 36, 38, 40, 16, 22, 41, 43, 46)
 NEIGHBOUR_OFFSETS = (-36, -31, -28, -24, -19, -12, -7, -5, -4, -3, -2, -1, 1, 2, 3, 4, 5, 7, 12, 19, 24, 28)
 _BAND_SEMITONES = 7
+_NO_PEDAL = -20.0
 
 Params = dict[str, Any]
+Memory = tuple[jax.Array, jax.Array]
 Routes = Callable[[jax.Array], jax.Array]
 """From each key's message (clips, keys, MESSAGE_SIZE) to those that it hears (clips, keys, neighbours * that)."""
 
@@ -41,6 +43,22 @@ class Beliefs(NamedTuple):
     loudness_db: jax.Array  # the strike's level at the input
     lone_struck: jax.Array  # the first two, before the key has heard from its neighbours
     lone_sounding: jax.Array
+    pedal: jax.Array  # logit, the same for every key: the sustain pedal is down
+
+
+class CoupledLstm(nn.Module):
+    """An LSTM cell whose input gate is one minus its forget gate.
+
+    That keeps the cell within ±1, so hours of input cannot drive it anywhere that seconds do not.
+    """
+
+    @nn.compact
+    def __call__(self, memory: Memory, inputs: jax.Array) -> Memory:
+        cell, output = memory
+        gates = nn.Dense(3 * cell.shape[-1], name="gates")(jnp.concatenate([inputs, output], axis=-1))
+        forget, show, candidate = jnp.split(jnp.tanh(gates), 3, axis=-1)
+        cell = candidate + (0.5 + 0.5 * forget) * (cell - candidate)
+        return cell, (0.5 + 0.5 * show) * cell
 
 
 def all_keys(clips: int) -> Any:
@@ -48,7 +66,7 @@ def all_keys(clips: int) -> Any:
 
 
 def blank_frame(semitones: int) -> Features:
-    return Features(zeros(1, semitones, 3 * FEATURES_PER_BIN), zeros(1))
+    return Features(zeros(1, semitones, 3 * FEATURES_PER_BIN), zeros(1, semitones, 3 * DETAILS_PER_BIN), zeros(1))
 
 
 def overview(frame: Features) -> tuple[jax.Array, jax.Array]:
@@ -63,19 +81,35 @@ def _at_offsets(rows: jax.Array, offsets: tuple[int, ...], keys: jax.Array) -> j
     """For each key, the ``rows`` (clips, semitones from A0, n) at those offsets from it, side by side."""
     below, above = -min(offsets), max(0, KEYS + max(offsets) - rows.shape[1])
     padded = jnp.pad(rows, ((0, 0), (below, above), (0, 0)))
-    if keys.shape[-1] == KEYS:  # slices take a third of a gather's time
+    if keys.shape[-1] == KEYS:
         return jnp.concatenate([padded[:, below + offset :][:, :KEYS] for offset in offsets], axis=-1)
     wanted = keys[..., None] + np.array(offsets) + below
     views = jax.vmap(lambda rows, index: rows.at[index].get(mode="promise_in_bounds"))(padded, wanted)
     return views.reshape(*keys.shape, -1)
 
 
-def harmonic_layer(frame: Features, keys: jax.Array, offsets: tuple[int, ...], shared: jax.Array) -> jax.Array:
+def _register(places: int, waves: int) -> np.ndarray:
+    """Slow cosines along the keyboard, from which a layer makes a smooth bias."""
+    return np.cos(np.outer(np.arange(places) / (places - 1), np.pi * np.arange(1, waves + 1)), dtype=np.float32)
+
+
+def refine(frame: Features, width: int) -> jax.Array:
+    """Each semitone's features, corrected from its details and the nearest bins. A ``width`` of 0 leaves them."""
+    if not width:
+        return frame.semitones
+    padded = jnp.pad(frame.semitones, ((0, 0), (1, 1), (0, 0)))
+    nearest = padded[:, :-2, FEATURES_PER_BIN:], padded[:, 2:, :-FEATURES_PER_BIN]
+    hidden = nn.Dense(width, name="semitone")(jnp.concatenate([frame.semitones, frame.details, *nearest], axis=-1))
+    hidden += 0.3 * nn.Dense(width, use_bias=False, name="semitone_register")(_register(hidden.shape[1], 8))
+    correction = nn.Dense(padded.shape[-1], kernel_init=nn.initializers.zeros, name="refinement")
+    return frame.semitones + correction(nn.relu(hidden))
+
+
+def harmonic_layer(semitones: jax.Array, keys: jax.Array, offsets: tuple[int, ...], shared: jax.Array) -> jax.Array:
     """Each key's view of one frame (clips, keys, width), given what all keys share (clips, width)."""
     width = shared.shape[-1]
-    partials = nn.Dense(width, use_bias=False, name="partials")(_at_offsets(frame.semitones, offsets, keys))
-    register = np.cos(np.outer(np.arange(KEYS) / (KEYS - 1), np.pi * np.arange(1, 17)), dtype=np.float32)
-    by_key = nn.Dense(width, use_bias=False, name="register")(register)
+    partials = nn.Dense(width, use_bias=False, name="partials")(_at_offsets(semitones, offsets, keys))
+    by_key = nn.Dense(width, use_bias=False, name="register")(_register(KEYS, 16))
     return nn.relu(partials + (by_key if keys.shape[-1] == KEYS else by_key[keys]) + shared[:, None])
 
 
@@ -83,7 +117,7 @@ def neighbour_routes(keys: jax.Array, offsets: tuple[int, ...]) -> Routes:
     if keys.shape[-1] == KEYS:
         return lambda messages: _at_offsets(messages, offsets, keys)
     wanted = (keys[..., None] + np.array(offsets)).reshape(len(keys), -1, 1)
-    matrix = (wanted == keys[:, None, :]).astype(jnp.float32)  # its gradient is far quicker than a gather's
+    matrix = (wanted == keys[:, None, :]).astype(jnp.float32)
     return lambda messages: (matrix @ messages).reshape(*keys.shape, -1)
 
 
@@ -126,4 +160,5 @@ def conclude(verdict: jax.Array, lone: jax.Array, frame: Features) -> Beliefs:
         loudness_db=frame.level_db[:, None] + 8 * out[..., 4],
         lone_struck=lone[..., 0],
         lone_sounding=lone[..., 1],
+        pedal=jnp.full(out.shape[:-1], _NO_PEDAL),
     )

@@ -1,14 +1,31 @@
 """The musical options, and their limits."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 from rtamt.errors import RtamtError
 from rtamt.notes import HIGHEST_PITCH, LOWEST_PITCH
 
 OPEN_GATE_DB = -90.0
-RESPONSES = ("fast", "balanced", "accurate")
+
+
+class Response(NamedTuple):
+    early_shift: float  # added to the live decoder's two thresholds
+    late_shift: float
+    wait_s: float  # no younger strike starts a note
+
+
+RESPONSES = {"fast": Response(-2, 0.2, 0), "balanced": Response(0, 0, 0), "accurate": Response(1.5, 0, 0.04)}
+
+
+def require_limits(values: dict[str, Any], limits: Mapping[str, tuple[float, float]]) -> None:
+    """Check a command's parsed options. Each may be absent, a number, or a list of numbers."""
+    for name, (low, high) in limits.items():
+        if (given := values.get(name)) is not None:
+            for value in given if isinstance(given, list) else [given]:
+                require_range(f"--{name.replace('_', '-')}", value, low, high)
 
 
 def require_range(name: str, value: float, low: float, high: float, *, whole: bool = False) -> None:
@@ -49,20 +66,21 @@ class NoteOptions:
 
 @dataclass(frozen=True)
 class LiveOptions(NoteOptions):
-    """Those, what is done to a microphone's signal first, and how long a note may wait."""
+    """Those, what is done to a microphone's signal first, how long a note may wait, and whether the pedal is sent."""
 
     gain_db: float = 0.0
     gate_db: float = OPEN_GATE_DB
     response: str = "balanced"
+    pedal: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_range("the gain in dB", self.gain_db, -24, 24)
         require_range("the gate in dBFS", self.gate_db, OPEN_GATE_DB, 0)
         if self.response not in RESPONSES:
-            raise RtamtError(
-                f"the response must be {', '.join(RESPONSES[:-1])} or {RESPONSES[-1]}, not {self.response}"
-            )
+            raise RtamtError(f"the response must be one of {', '.join(RESPONSES)}, not {self.response}")
+        if not isinstance(self.pedal, bool):
+            raise RtamtError(f"pedal must be true or false, not {self.pedal}")
 
     @property
     def gain(self) -> float:
@@ -75,8 +93,8 @@ def changed(options: LiveOptions, changes: dict[str, Any]) -> LiveOptions:
     for name, value in changes.items():
         if name not in vars(options):
             raise RtamtError(f"there is no setting '{name}'")
-        if name == "response":
-            values[name] = str(value)
+        if name in ("response", "pedal"):
+            values[name] = str(value) if name == "response" else value
             continue
         is_pair = name == "note_range"
         numbers = value if is_pair and isinstance(value, list) else [value]

@@ -22,8 +22,9 @@ from rtamt.file_decoder import FileDecoderSettings
 from rtamt.files import write_atomically
 from rtamt.lstm import LstmSettings
 from rtamt.network import Params
+from rtamt.pedal import PedalSettings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _SETTINGS = ("front_end", "network", "decoder")
 _SHIPPED = Path(__file__).parent / "models"
 
@@ -82,6 +83,13 @@ def _settings_like(default: Any, stored: dict[str, Any]) -> Any:
     return type(default)(**values)
 
 
+def _migrate(header: dict[str, Any]) -> None:
+    """Version 1 had fewer parts. With these settings its weights compute what they always did."""
+    if header["version"] == 1:
+        header["network"].get("forward", header["network"]).update(semitone_width=0, scene_units=0)
+        header["decoder"]["pedal"] = asdict(PedalSettings())
+
+
 def save_model(model: Model, path: Path) -> None:
     header = {
         "version": FORMAT_VERSION,
@@ -106,12 +114,13 @@ def load_model(name: str | os.PathLike[str]) -> Model:
         header = json.loads(str(arrays.pop("header")))
         if header["version"] > FORMAT_VERSION or header["architecture"] not in ARCHITECTURES:
             raise RtamtError(f"{path} was written by a newer rtamt: upgrade to use it")
+        _migrate(header)
         blank = ARCHITECTURES[header["architecture"]]
         settings = {name: _settings_like(getattr(blank, name), header[name]) for name in _SETTINGS}
         model = replace(blank, params=unflatten_dict(arrays, sep="/"), training=header["training"], **settings)
         # Tracing takes a fifth of a launch, and the tests have done it for the shipped files.
         expected = model.params if str(name) in shipped else jax.eval_shape(lambda: model.random_params(0))
-    except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
+    except (OSError, EOFError, ValueError, KeyError, TypeError, AttributeError, zipfile.BadZipFile) as error:
         raise RtamtError(f"{path} is not an rtamt weights file, or is damaged") from error
     fits = jax.tree.map(np.shape, expected) == jax.tree.map(np.shape, model.params)
     if not fits or not all(np.isfinite(array).all() for array in arrays.values()):

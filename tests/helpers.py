@@ -40,12 +40,17 @@ def notes_of(messages):
 
 
 def assert_every_note_ends(messages):
+    """And every press of the pedal."""
     sounding = set()
     for message in messages:
         if message.type in ("note_on", "note_off"):
             key = message.channel, message.note
             assert (key in sounding) == (message.type == "note_off"), message
             sounding ^= {key}
+        elif message.is_cc(64):  # a panic lifts every channel's pedal, down or not
+            key = message.channel, "pedal"
+            assert not (message.value and key in sounding), message
+            (sounding.add if message.value else sounding.discard)(key)
     assert not sounding
 
 

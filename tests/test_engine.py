@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import rtamt
-from bench.loopback import delays_ms
+from bench.delays import delays_ms
 from bench.streaming import stream
 from rtamt import network
 from rtamt.cqt import design_bank

@@ -1,35 +1,28 @@
 """``python -m train``."""
 
 import argparse
-import ctypes
 import math
-import platform
 import sys
-from dataclasses import replace
 from pathlib import Path
 
-import jax
-import joblib
 import numpy as np
 
 from rtamt import backend
-from rtamt.bilstm import BilstmSettings
 from rtamt.cli import Parser, add_backend_option, exit_code
-from rtamt.cnn import CnnSettings
 from rtamt.errors import RtamtError, printable
-from rtamt.lstm import LstmSettings
-from rtamt.options import require_range
-from rtamt.weights import ARCHITECTURES, BLANK_CNN, FileModel, Model, load_model
+from rtamt.options import require_limits
+from rtamt.weights import ARCHITECTURES
+from train import cpu
 from train.clip import Clip, ClipSource, with_edges
 from train.corpus import Corpus, Split
 from train.lesson import NoteLesson
-from train.loop import Recipe, Trainer
+from train.loop import WEIGHTS, Recipe, Trainer
 from train.papers.command import run_preset
 from train.papers.presets import PRESETS
 from train.recordings import Recordings, split_recordings
+from train.start import as_begun, first_model
 from train.validation import draw_clips
 
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 _LIMITS = {
     "steps": (1, 10**9),
     "learning_rate": (0, 1),
@@ -58,7 +51,7 @@ def _parser() -> Parser:
     add("--hold-out", nargs="+", action="extend", default=[], metavar="PATTERN", help="names kept for validation")
     add = parser.add_argument_group("recipe").add_argument
     add("--model", choices=ARCHITECTURES, help="the network to train (lstm, or that of --init)")
-    add("--init", metavar="MODEL", help="start from a shipped model or a weights file; any can start from an lstm")
+    add("--init", metavar="MODEL", help="start from a shipped model or a weights file; a cnn starts only a cnn")
     add("--steps", type=int, help="the length of the schedule (3000; for a preset, 250 epochs)")
     add("--learning-rate", type=float, metavar="RATE", help="(0.01; with --init, 0.002; a preset has its own)")
     add("--clips", type=int, default=4, help="in a batch (%(default)s)")
@@ -115,39 +108,10 @@ def _sources(args: argparse.Namespace) -> tuple[ClipSource, ClipSource]:
     return _mixed(training, args.recorded_share), _mixed(held_out, args.recorded_share)
 
 
-def _prepare_cpu(clips: int) -> None:
-    """Steps this small gain little from threads, but much from giving each core its own clips."""
-    cores = joblib.cpu_count()
-    jax.config.update("jax_num_cpu_devices", max(count for count in range(1, cores + 1) if clips % count == 0))
-    if platform.libc_ver()[0] == "glibc":  # which otherwise hands each step's memory back, and faults it in again
-        for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(option, 2**31 - 1)
-        ctypes.CDLL(None).mallopt(_M_TOP_PAD, 2**28)
-
-
-def _first_model(architecture: str | None, init: str | None, seed: int) -> Model:
-    start = load_model(init) if init else ARCHITECTURES[architecture or "lstm"]
-    if not init:
-        return replace(start, params=start.random_params(seed))
-    if architecture in (None, start.architecture):
-        return start
-    if not isinstance(start.network, LstmSettings):
-        raise RtamtError(f"--model {architecture} cannot start from {init}, which is a {start.architecture}")
-    if architecture == "cnn":
-        shape = CnnSettings(start.network.partial_offsets, input_width=start.network.input_width)
-        cnn = replace(BLANK_CNN, front_end=start.front_end, network=shape)
-        harmonic_layer = {name: start.params[name] for name in ("partials", "register")}
-        return replace(cnn, params=cnn.random_params(seed) | harmonic_layer)
-    model = FileModel({}, start.front_end, BilstmSettings(forward=start.network))
-    return replace(model, params={**model.random_params(seed), "forward": start.params})
-
-
 def _check(args: argparse.Namespace) -> None:
     if not (args.data or args.soundfont or args.recordings):
         raise RtamtError("nothing to train on: give --data, --soundfont or --recordings")
-    for name, (low, high) in _LIMITS.items():
-        if vars(args)[name] is not None:
-            require_range(f"--{name.replace('_', '-')}", vars(args)[name], low, high)
+    require_limits(vars(args), _LIMITS)
     usual = _parser()
     for name in _NOT_FOR_PRESETS if args.preset else _ONLY_FOR_PRESETS:
         if vars(args)[name] != usual.get_default(name):
@@ -155,8 +119,9 @@ def _check(args: argparse.Namespace) -> None:
 
 
 def _train_model(args: argparse.Namespace) -> None:
-    model = _first_model(args.model, args.init, args.seed)
+    model = first_model(args.model, args.init, args.seed)
     args.out = args.out or Path("runs", model.architecture)
+    model = as_begun(model, args.out / WEIGHTS)
     rate = (0.002 if args.init else 0.01) if args.learning_rate is None else args.learning_rate
     recipe = Recipe(args.seed, args.steps or 3000, rate, args.clips, args.frames)
     source, held_out = _sources(args)
@@ -173,7 +138,8 @@ def _train_model(args: argparse.Namespace) -> None:
 
 def _train(args: argparse.Namespace) -> None:
     _check(args)
-    _prepare_cpu(PRESETS[args.preset].batch if args.preset else args.clips)
+    cpu.keep_memory()
+    cpu.share_cores(PRESETS[args.preset].batch if args.preset else args.clips)
     backend.choose(args.backend)
     if args.preset:
         args.out = args.out or Path("runs", args.preset)

@@ -28,7 +28,8 @@ class NoteLesson:
         self._bank = jax.device_get(design_bank(model.front_end, SAMPLE_RATE))
         self.first_params = model.params
         self.optimiser = objective.optimiser()
-        self.identity: dict[str, Any] = {"network": asdict(model.network)}
+        parts = asdict(model.network, dict_factory=lambda sizes: {name: size for name, size in sizes if size})
+        self.identity: dict[str, Any] = {"network": parts}
         first, second = PartitionSpec(BATCH_AXIS), PartitionSpec(None, BATCH_AXIS)
         self.batch_axes = Batch(second, first, first, Targets(*[second] * len(Targets._fields)))  # type: ignore
 

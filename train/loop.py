@@ -22,6 +22,7 @@ from rtamt.files import write_atomically
 from rtamt.network import Params
 
 BATCH_AXIS = "clips"
+WEIGHTS = "weights.npz"
 HELD_OUT_LOSS = "held_out_loss"  # the figure of ``Lesson.validate`` that an early stop watches
 _WARM_UP_STEPS = 60
 _DECAY_SHARE = 0.7
@@ -74,7 +75,7 @@ class Trainer:
         self._identity = json.dumps(asdict(recipe) | lesson.identity)
         self._checkpoint = folder / "checkpoint.npz"
         self._log = read_log(folder) if self._checkpoint.exists() else []
-        self.weights = folder / "weights.npz"
+        self.weights = folder / WEIGHTS
         self.step = 0
         self.spent_s = 0.0
         if self._checkpoint.exists():

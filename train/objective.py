@@ -48,6 +48,7 @@ def _frame_losses(beliefs: Beliefs, targets: Targets) -> jax.Array:
         detection(beliefs.struck, beliefs.sounding)
         + 0.25 * detection(beliefs.lone_struck, beliefs.lone_sounding)
         + jnp.where(struck, weight * description / _STRIKE_WEIGHT, 0)
+        + 0.012 * optax.sigmoid_binary_cross_entropy(beliefs.pedal, targets.pedal) * (targets.pedal >= 0)
     )
 
 
@@ -56,10 +57,9 @@ def _file_losses(live: Beliefs, hindsight: Hindsight, targets: Targets) -> jax.A
     beliefs = hindsight.beliefs
     return (
         _frame_losses(beliefs, targets)
-        + 0.15 * _frame_losses(live, targets)
+        + _frame_losses(live, targets)  # in full, so that the forward network is a live model too
         + 0.2 * cross_entropy(beliefs.sounding, targets.sounding)
         + 0.05 * cross_entropy(hindsight.held, targets.held)
-        + 0.012 * cross_entropy(hindsight.pedal[..., None], targets.pedal) * (targets.pedal >= 0)
     )
 
 

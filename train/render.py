@@ -11,6 +11,7 @@ from train.pianos import Piano
 
 _NO_PIANO_SHARE = 0.11
 _RANDOM_SHARE = 0.15
+_BIN_BELOW_NOTE_DB = 7  # a note's loudness is near the level of its strongest CQT bin
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Studio:
     rooms: list[np.ndarray]
     noises: list[np.ndarray]
     knocks: list[np.ndarray]
+    dry: bool = False  # the piano alone: no room, microphone or other sound
 
     def render(self, rng: np.random.Generator, length_s: float) -> Clip:
         samples = round(length_s * SAMPLE_RATE)
@@ -34,6 +36,9 @@ class Studio:
         def below(low_db: float, high_db: float) -> float:
             return 10 ** (-rng.uniform(low_db, high_db) / 20)
 
+        if self.dry:
+            gain = below(12, 66)
+            return Clip(audio * gain, performance, loudness_db + 20 * np.log10(gain / piano_rms) - _BIN_BELOW_NOTE_DB)
         if self.knocks and rng.random() < 0.6:
             audio += instrument.action_noise(rng, self.knocks, performance, samples) / max(piano_rms, 1)
         if rng.random() < (0.2 if has_piano else 0.92):
@@ -50,7 +55,7 @@ class Studio:
         if rng.random() < (0.1 if has_piano else 0.3):
             audio += acoustics.hum(rng, samples) * (below(15, 50) if has_piano else below(0, 40))
         gain = below(12, 66)
-        loudness_db += 20 * np.log10(gain / piano_rms) - 7  # near the level of its strongest CQT bin
+        loudness_db += 20 * np.log10(gain / piano_rms) - _BIN_BELOW_NOTE_DB
         return Clip(acoustics.narrow(rng, acoustics.overload(rng, audio * gain)), performance, loudness_db)
 
     def _score(self, rng: np.random.Generator, length_s: float) -> Performance:

@@ -9,7 +9,8 @@ from rtamt.decoder import NoteDecoder
 from rtamt.file_decoder import FileDecoder
 from rtamt.metrics import file_score, live_score
 from rtamt.network import Beliefs
-from rtamt.notes import LOWEST_PITCH, note_array
+from rtamt.notes import LOWEST_PITCH, Performance, note_array
+from rtamt.voices import PEDAL
 from rtamt.weights import LiveModel, Model
 from train.batches import WARM_UP_FRAMES
 from train.clip import SAMPLE_RATE, Clip, ClipSource
@@ -26,21 +27,23 @@ def draw_clips(source: ClipSource, count: int) -> list[Clip]:
     return [source(np.random.default_rng([_SEED, index, 1]), CLIP_S) for index in range(count)]
 
 
-def decode(decoder: NoteDecoder, beliefs: Beliefs, frame_ends_s: np.ndarray) -> np.ndarray:
-    """One clip's notes, timed by when they would come out."""
+def decode(decoder: NoteDecoder, beliefs: Beliefs, frame_ends_s: np.ndarray) -> Performance:
+    """One clip's notes and pedal, timed by when they would come out."""
     events = [
         (now_s, event)
         for now_s, frame in zip(frame_ends_s, np.stack(beliefs, axis=1), strict=True)
         for event in decoder.step(Beliefs(*frame), now_s)
     ]
     events += [(frame_ends_s[-1], event) for event in decoder.release_all(frame_ends_s[-1])]
-    started, rows = {}, []
+    started, rows, pedal_s = {}, [], []
     for now_s, (_, key, velocity) in events:
-        if velocity:
+        if key == PEDAL:
+            pedal_s.append(now_s)
+        elif velocity:
             started[key] = now_s, velocity
         else:
             rows.append((started[key][0], now_s, key + LOWEST_PITCH, started[key][1]))
-    return note_array(rows)
+    return Performance(note_array(rows), np.reshape(pedal_s, (-1, 2)))
 
 
 def _laid_end_to_end(clips: list[np.ndarray], start_s: float, lag_s: float = 0.0) -> np.ndarray:
@@ -65,7 +68,7 @@ def validate(model: Model, bank: FilterBank, clips: list[Clip]) -> dict[str, flo
         output = _predict(model.network, model.params, bank, hops, network.all_keys(1))
         output = jax.tree.map(lambda array: np.asarray(array)[:, 0], output)
         if isinstance(model, LiveModel):
-            found.append(decode(NoteDecoder(model.decoder), output, ends_s))
+            found.append(decode(NoteDecoder(model.decoder), output, ends_s).sustained())
         else:
             decoder = FileDecoder(model.decoder, hop / SAMPLE_RATE, first_frame_s=ends_s[0])
             decoder.add(output[1])

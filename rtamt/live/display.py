@@ -24,7 +24,7 @@ def status_line(worker: Worker) -> str:
     bar = "#" * min(_METER_WIDTH, round(_METER_WIDTH * (1 + level_db / _METER_RANGE_DB)))
     level = "  CLIP" if peak >= 0.999 else f"{level_db:3.0f} dB"
     compute_ms = 1000 * median(worker.compute_s.copy())
-    notes = " ".join(map(note_name, worker.outlet.sounding()))
+    notes = " ".join(map(note_name, worker.outlet.sounding())) + " (pedal)" * worker.outlet.pedal_down()
     return (
         f"in {worker.picker.channel + 1} [{bar:<{_METER_WIDTH}}] {level} | "
         f"{compute_ms:.1f} ms/hop | dropouts {worker.dropouts} | {notes}"

@@ -1,4 +1,4 @@
-"""Where the engine's messages go, and the guarantee that every note that starts also ends."""
+"""Where the engine's messages go, and the guarantee that every note or press of the pedal that starts also ends."""
 
 import threading
 from collections import deque
@@ -9,10 +9,9 @@ import mido
 
 from rtamt.live.ports import Port
 from rtamt.live.take import Take
+from rtamt.voices import PEDAL, Voice, force_of, message_for, voice_of
 
 _ALL_NOTES_OFF = 123
-
-Voice = tuple[int, int]  # channel and note
 
 
 class Outlet:
@@ -37,24 +36,28 @@ class Outlet:
 
     def sounding(self) -> list[int]:
         with self._lock:
-            return sorted(note for _, note in self._sounding)
+            return sorted(note for _, note in self._sounding if note != PEDAL)
+
+    def pedal_down(self) -> bool:
+        with self._lock:
+            return any(note == PEDAL for _, note in self._sounding)
 
     def emit(self, messages: list[mido.Message], *, stale: bool = False) -> None:
-        """``stale`` note-ons go to the take alone: on a synth they would land in a heap, long after the keys."""
+        """``stale`` starts go to the take alone: on a synth they would land in a heap, long after the keys."""
         with self._lock:
             if self._closed:
                 return
             for message in messages:
-                voice = message.channel, message.note
-                starts = message.type == "note_on"
+                voice, starts = voice_of(message), force_of(message) > 0
                 if not (starts or voice in self._sounding):  # it began before this take, or a panic ended it
                     continue
                 if self.take:
                     self._unsaved.append(message)
                 if starts:
-                    self.notes += 1
                     self._sounding[voice] = message
-                    self.unshown.append(message)
+                    if message.type == "note_on":
+                        self.notes += 1
+                        self.unshown.append(message)
                     if self.port and not (stale or self.muted):
                         self._on_port.add(voice)
                         self.port.send(message)
@@ -75,11 +78,12 @@ class Outlet:
                 self._clear_port(0)
 
     def panic(self, now_s: float) -> None:
-        """End every note, then tell each channel to end any others."""
+        """End every note, then tell each channel to lift its pedal and end any others."""
         with self._lock:
             self.emit(self._endings(now_s))
             if self.port and not self._closed:
                 for channel in range(16):
+                    self.port.send(message_for((channel, PEDAL), 0, now_s))
                     self.port.send(mido.Message("control_change", channel=channel, control=_ALL_NOTES_OFF))
 
     def save(self, now_s: float) -> None:
@@ -94,7 +98,7 @@ class Outlet:
                 self.take.save(new, endings)
 
     def finish(self, now_s: float) -> None:
-        """End every note, in the takes and on the port, even if one of them fails."""
+        """End every voice, in the takes and on the port, even if one of them fails."""
         with ExitStack() as also, self._disk:
             with self._lock:
                 self._closed = True
@@ -112,11 +116,7 @@ class Outlet:
     def _clear_port(self, now_s: float) -> None:
         with self._lock:
             while self.port and self._on_port:
-                channel, note = self._on_port.pop()
-                self.port.send(mido.Message("note_off", channel=channel, note=note, velocity=0, time=now_s))
+                self.port.send(message_for(self._on_port.pop(), 0, now_s))
 
     def _endings(self, now_s: float) -> list[mido.Message]:
-        return [
-            mido.Message("note_off", channel=start.channel, note=start.note, velocity=0, time=max(now_s, start.time))
-            for start in self._sounding.values()
-        ]
+        return [message_for(voice, 0, max(now_s, start.time)) for voice, start in self._sounding.items()]

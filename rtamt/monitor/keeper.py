@@ -12,22 +12,18 @@ from rtamt.errors import RtamtError
 from rtamt.live.outlet import Outlet
 from rtamt.live.take import Take, unused_name
 from rtamt.live.worker import Worker
+from rtamt.voices import Voice, force_of, message_for, voice_of
 
 KEPT_S = 600
 _LEAD_S = 0.5
 
 
 class Played(NamedTuple):
-    """A note-on, or with velocity 0 a note-off. Much smaller than a message."""
+    """Much smaller than a message."""
 
+    voice: Voice
+    force: int
     time_s: float
-    channel: int
-    note: int
-    velocity: int
-
-    def message(self) -> mido.Message:
-        kind = "note_on" if self.velocity else "note_off"
-        return mido.Message(kind, channel=self.channel, note=self.note, velocity=self.velocity, time=self.time_s)
 
 
 class Keeper:
@@ -39,7 +35,7 @@ class Keeper:
         self.takes: list[Take] = []  # the finished ones
 
     def remember(self, message: mido.Message) -> None:
-        self._history.append(Played(message.time, message.channel, message.note, message.velocity))
+        self._history.append(Played(voice_of(message), force_of(message), message.time))
         while self._history[0].time_s < message.time - KEPT_S:
             self._history.popleft()
 
@@ -66,11 +62,11 @@ class Keeper:
         history = self._history.copy()
         now_s = self._worker.engine.time_s
         recent = [played for played in history if played.time_s >= now_s - KEPT_S]
-        if not (starts_s := [played.time_s for played in recent if played.velocity]):
+        if not (starts_s := [played.time_s for played in recent if played.force]):
             raise RtamtError("nothing has been played in the last ten minutes")
         take = _new_take(min(starts_s) - _LEAD_S)
         outlet = Outlet(None, take)
-        outlet.emit([played.message() for played in recent])
+        outlet.emit([message_for(*played) for played in recent])
         outlet.finish(now_s)
         self.takes.append(take)
         return take.path

@@ -40,7 +40,9 @@ class View:
         self._arrows = 0j
 
     def notice(self, message: mido.Message) -> None:
-        """Called by whoever sends a note."""
+        """Called by whoever sends a message."""
+        if message.is_cc():
+            return
         voice = message.channel, message.note
         if message.velocity:
             pitch = message.note - self._worker.engine.options.transpose
@@ -77,6 +79,7 @@ class View:
             "too_quiet": now_s - self._loud_s > _JUDGED_S and not resting,
             "spectrum": base64.b64encode(spectrum.tobytes()).decode(),
             "sounding": sounding,
+            "pedal": worker.outlet.pedal_down(),
             "chord": chord_name(sounding),
             "a4_hz": round(tuning.a4_hz(self._arrows), 1) if self._arrows else None,
             "compute_ms": round(1000 * median(compute_s), 2),

@@ -25,7 +25,7 @@ def both_ways(
     decoder = FileDecoder(model.decoder, hop_s, hop_s, sensitivity)
     for index, hindsight in enumerate(hindsights(model, recording.mono(SAMPLE_RATE), tuning_hz), start=1):
         decoder.add(hindsight)
-        progress(min(1, index * len(hindsight.pedal) * hop_s / (recording.duration_s + hop_s)))
+        progress(min(1, index * len(hindsight.held) * hop_s / (recording.duration_s + hop_s)))
     return decoder.finish(recording.duration_s)
 
 
@@ -41,5 +41,6 @@ def as_if_live(
         yield from engine.process(np.zeros(round(_LIVE_TAIL_S * SAMPLE_RATE)))
         yield from engine.flush()
 
-    notes = from_messages((min(message.time, recording.duration_s), message) for message in messages()).notes
-    return Performance(notes[notes["onset_s"] < notes["offset_s"]])
+    heard = from_messages((min(message.time, recording.duration_s), message) for message in messages())
+    notes, pedal_s = heard.notes, heard.pedal_s
+    return Performance(notes[notes["onset_s"] < notes["offset_s"]], pedal_s[pedal_s[:, 0] < pedal_s[:, 1]])

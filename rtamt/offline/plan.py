@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rtamt.errors import RtamtError
-from rtamt.notes import MIDI_SUFFIXES
+from rtamt.notes import is_midi
 from rtamt.offline.formats import SCORE_FORMATS
 
 # Only a folder's files are chosen by name. A file that is named is read whatever it is called.
@@ -38,9 +38,7 @@ def _sources(given: Path, format_name: str | None) -> Iterator[tuple[Path, Path]
     names = [name for name in found if name.suffix.lower() in _RECORDING_SUFFIXES]
     if format_name in SCORE_FORMATS:  # a MIDI file beside its recording is only a copy of it
         recorded = {name.with_suffix("") for name in names}
-        names += [
-            name for name in found if name.suffix.lower() in MIDI_SUFFIXES and name.with_suffix("") not in recorded
-        ]
+        names += [name for name in found if is_midi(name) and name.with_suffix("") not in recorded]
     if not names:
         raise RtamtError(f"{given} holds no recordings")
     yield from ((given / name, name) for name in names)

@@ -21,7 +21,7 @@ from rtamt import bilstm, features, network
 from rtamt.audiofile import regroup
 from rtamt.bilstm import BilstmSettings, Hindsight
 from rtamt.cqt import FilterBank, design_bank
-from rtamt.engine import State
+from rtamt.engine import State, hear
 from rtamt.offline.recording import SAMPLE_RATE
 from rtamt.weights import FileModel
 
@@ -39,9 +39,7 @@ def _forwards(
     settings: BilstmSettings, params: network.Params, bank: FilterBank, state: State, hops: jax.Array, _spare: jax.Array
 ) -> tuple[State, Any]:
     """The keys' hidden values take over ``_spare``'s memory. New arrays that size fragment the heap by gigabytes."""
-    front_end, frames = features.extract(bank, state[0], hops)
-    lstm, seen = settings.forward.run(params["forward"], state[1], frames, network.all_keys(hops.shape[1]))
-    return (front_end, lstm), seen
+    return hear(settings.forward, params["forward"], bank, state, hops)
 
 
 def _segments(audio: Iterator[np.ndarray], hop: int) -> Iterator[np.ndarray]:

@@ -45,6 +45,7 @@ export function wireControls(set) {
   fill("midi_channel", Array.from({ length: 16 }, (_, index) => index + 1), (channel) => element("option", channel));
   $("midi_channel").onchange = () => set({ midi_channel: Number($("midi_channel").value) });
   for (const id of ["model", "response"]) $(id).onchange = () => set({ [id]: $(id).value });
+  $("pedal").onchange = () => set({ pedal: $("pedal").value === "true" });
 }
 
 export const modelName = (model) => (/[\\/]/.test(model) ? model.split(/[\\/]/).at(-1) : model.toUpperCase());

@@ -29,7 +29,7 @@ function stopped() {
   clearTimeout(stallTimer);
   state = undefined;
   stage.light({});
-  write("chord", "");
+  for (const id of ["chord", "pedal-down"]) write(id, "");
   showLink("stopped");
 }
 

@@ -20,6 +20,7 @@ export function showReadings(frame, state) {
 
   if (frame.chord) write("chord", frame.chord, frame.chord.length > 8 ? "long" : "");
   else write("chord", Object.keys(frame.sounding).slice(0, 8).map(noteName).join(" "), "notes");
+  write("pedal-down", frame.pedal ? "Pedal" : "");
 
   const cents = Math.round(1200 * Math.log2(frame.a4_hz / 440));
   $("tuner").firstElementChild.hidden = !frame.a4_hz;

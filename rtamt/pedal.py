@@ -1,0 +1,31 @@
+"""When the live sustain pedal goes down and comes up."""
+
+from dataclasses import dataclass
+
+_SHORTEST_LIFT_S = 0.1  # a synth's dampers need a moment
+
+
+@dataclass(frozen=True)
+class PedalSettings:
+    """Thresholds are logits."""
+
+    press_threshold: float = 0.8
+    lift_threshold: float = 0.0
+
+
+class PedalFollower:
+    """A wrong press would make a synth hold every note. So the pedal also lifts when the sound gives it the lie."""
+
+    def __init__(self) -> None:
+        self.down = False
+        self._lifted_s = -_SHORTEST_LIFT_S
+
+    def step(self, settings: PedalSettings, belief: float, now_s: float, *, ringing: bool, damped: bool) -> bool:
+        """Whether it has just moved. ``ringing``: some note sounds. ``damped``: one has just been cut short."""
+        if self.down:
+            moves = belief < settings.lift_threshold or damped or not ringing
+        else:
+            moves = belief > settings.press_threshold and ringing and now_s - self._lifted_s >= _SHORTEST_LIFT_S
+        if moves:
+            self.down, self._lifted_s = not self.down, now_s
+        return moves

@@ -1,0 +1,24 @@
+"""Setting a process up to train on a CPU."""
+
+import ctypes
+import platform
+
+import jax
+import joblib
+
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -2, -3, -8
+
+
+def share_cores(clips: int) -> None:
+    """Steps this small gain little from threads, but much from giving each core its own clips."""
+    cores = joblib.cpu_count()
+    jax.config.update("jax_num_cpu_devices", max(count for count in range(1, cores + 1) if clips % count == 0))
+
+
+def keep_memory() -> None:
+    """glibc otherwise hands each step's memory back, and faults it in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(option, 2**31 - 1)
+        ctypes.CDLL(None).mallopt(_M_TOP_PAD, 2**28)
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)  # another thread's arena cannot keep a block over 64 MB

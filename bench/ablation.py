@@ -41,7 +41,7 @@ VARIANTS = {
     "acoustics": _Variant(studio=lambda studio: replace(studio, dry=True)),
     "pianos": _Variant(studio=lambda studio: replace(studio, pianos=studio.pianos[-1:])),
     "music": _Variant(studio=lambda studio: replace(studio, collections=[])),
-    "neighbours": _Variant(LstmSettings(neighbour_offsets=(KEYS,))),  # that neighbour is off the keyboard
+    "neighbours": _Variant(LstmSettings(neighbour_offsets=(-KEYS,))),  # that neighbour is off the keyboard
     "details": _Variant(LstmSettings(semitone_width=0)),
     "muon": _Variant(optimiser=lambda: optax.chain(optax.clip_by_global_norm(0.5), optax.adam(0.3, b2=0.99))),
 }

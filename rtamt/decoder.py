@@ -15,6 +15,7 @@ from rtamt.network import STRIKE_WINDOW_S, Beliefs
 from rtamt.notes import KEYS
 from rtamt.options import RESPONSES
 from rtamt.pedal import PedalFollower, PedalSettings
+from rtamt.presence import Presence
 from rtamt.velocity import DB_PER_VELOCITY, PHRASE_NOTES, VelocityBlend
 from rtamt.voices import PEDAL
 
@@ -59,7 +60,7 @@ class NoteDecoder:
         self._ended_s = np.zeros(KEYS)
         self._gain_db = self._phrase = 0.0
         self._notes_heard = 0
-        self._pedal = PedalFollower()
+        self._pedal, self._presence = PedalFollower(), Presence()
 
     def step(self, beliefs: Beliefs, now_s: float, gated: Callable[[], bool] = lambda: False) -> list[KeyEvent]:
         """The events of the frame that ends at ``now_s``. While ``gated()``, notes end but none starts."""
@@ -76,7 +77,9 @@ class NoteDecoder:
         struck = np.asarray(beliefs.struck) - threshold_shift(self.sensitivity)
         self._armed |= struck < settings.rearm_threshold
         faded = self._sounding & self._armed & (np.asarray(beliefs.sounding) < settings.release_threshold)
-        if struck.max() <= min(early, late) or gated():  # as in most frames
+        if (
+            not self._presence.playing(struck, now_s) or struck.max() <= min(early, late) or gated()
+        ):  # as in most frames
             return [self._end(key, now_s) for key in faded.nonzero()[0]]
 
         age_s = np.asarray(beliefs.age_s, float).clip(0, STRIKE_WINDOW_S)

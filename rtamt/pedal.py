@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 
 _SHORTEST_LIFT_S = 0.1  # a synth's dampers need a moment
+_BIAS_S = 5.0
 
 
 @dataclass(frozen=True)
 class PedalSettings:
     """Thresholds are logits."""
 
-    press_threshold: float = 0.8
+    press_threshold: float = 0.4
     lift_threshold: float = 0.0
+    bias_share: float = 0.5  # of the belief's recent mean, which is taken for the room's own ringing
 
 
 class PedalFollower:
@@ -19,9 +21,14 @@ class PedalFollower:
     def __init__(self) -> None:
         self.down = False
         self._lifted_s = -_SHORTEST_LIFT_S
+        self._usual = self._last_s = 0.0
 
     def step(self, settings: PedalSettings, belief: float, now_s: float, *, ringing: bool, damped: bool) -> bool:
         """Whether it has just moved. ``ringing``: some note sounds. ``damped``: one has just been cut short."""
+        if ringing:
+            self._usual += (belief - self._usual) * min(now_s - self._last_s, _SHORTEST_LIFT_S) / _BIAS_S
+        self._last_s = now_s
+        belief -= settings.bias_share * self._usual
         if self.down:
             moves = belief < settings.lift_threshold or damped or not ringing
         else:

@@ -30,6 +30,14 @@ def held_chord(rate, seconds=12):
     return piano([(at, at + 0.8, pitch, 90) for at in np.arange(0.2, seconds, 0.8) for pitch in CHORD], rate)
 
 
+def pedalled(rate, seconds=2, held_s=60):
+    """An arpeggio in which every note rings on, cut off while it does."""
+    notes = [
+        (at, min(at + held_s, seconds), 41 + 4 * (n % 12), 80) for n, at in enumerate(np.arange(0.2, seconds, 0.15))
+    ]
+    return piano(notes, rate)[: seconds * rate]
+
+
 def demo_audio(rate=16000):
     return read_mono(DEMO_CLIP, rate)
 

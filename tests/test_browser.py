@@ -74,7 +74,7 @@ def test_keys_light_transposition_moves_the_midi_and_a_take_downloads(page, clip
             expect(page.get_by_label("Response")).to_have_value("accurate")  # as the engine now reports it
             before = len(rig.messages())
             wait_until(lambda: len(rig.messages()) > before + 30, "transposed notes")
-            moved = [message.note - 30 in played for _, message in rig.messages()[before:] if message.velocity]
+            moved = [message.note - 30 in played for _, message in rig.messages()[before:] if message.type == "note_on"]
             assert np.mean(moved) > 0.85
 
             page.get_by_role("button", name="Stop").click()
@@ -105,6 +105,7 @@ def test_the_page_fits_names_its_controls_and_follows_the_engine_through_a_resta
         expect(page.get_by_role("button", name="Synth")).to_have_attribute("aria-pressed", "false")
         page.get_by_role("button", name="Synth").press("Enter")
         page.get_by_label("Sensitivity").fill("0.7")
+        page.get_by_label("Pedal").select_option("Off")
         page.get_by_role("button", name="Presets").press("Enter")
         page.get_by_label("Name").fill(name)
         page.get_by_label("Name").press("Enter")
@@ -118,3 +119,4 @@ def test_the_page_fits_names_its_controls_and_follows_the_engine_through_a_resta
         expect(page.locator("#link")).to_have_text("Live")
         expect(page.get_by_label("Sensitivity")).to_have_value("0.7")
         expect(page.get_by_label("Transpose")).to_have_value("3")
+        expect(page.get_by_label("Pedal")).to_have_value("false")

@@ -33,6 +33,7 @@ def test_no_change_at_any_moment_leaves_a_note_stuck_or_out_of_order(models, see
             "velocity_curve": rng.uniform(-1, 1),
             "gain_db": rng.uniform(-6, 6),
             "gate_db": rng.uniform(-90, -20),
+            "pedal": bool(rng.integers(4)),
         }
         engine.configure(**{name: value for name, value in choices.items() if rng.random() < 0.3})
         messages += engine.process(block)
@@ -51,7 +52,7 @@ def test_changing_the_model_again_and_again_loses_no_notes(models):
 
 
 def test_only_the_notes_that_a_change_moves_are_ended():
-    engine, audio = StreamingTranscriber(16000), held_chord(16000, 2)
+    engine, audio = StreamingTranscriber(16000, pedal=False), held_chord(16000, 2)
     engine.process(audio[:8000])
     engine.configure(note_range=(60, 108), sensitivity=0.6)
     assert [(out.type, out.note) for out in engine.process(audio[8000:8160])] == [("note_off", CHORD[0])]
@@ -65,7 +66,7 @@ def test_the_gate_keeps_out_what_is_under_it_after_the_gain():
     audio = np.r_[piano([(0.2, 0.5, 60, 90)]) / 30, piano([(0.2, 0.5, 64, 90)])] + 0.2  # peaks of -40 and -10 dBFS
 
     def heard(**options):
-        engine = StreamingTranscriber(16000, **options)
+        engine = StreamingTranscriber(16000, pedal=False, **options)
         engine.process(np.full(16000, 0.2))
         return [out.note for out in engine.process(audio) if out.velocity]
 
@@ -73,10 +74,8 @@ def test_the_gate_keeps_out_what_is_under_it_after_the_gain():
 
 
 def test_the_velocity_curve_lifts_or_lowers_every_note():
-    hard, plain, soft = (
-        np.array([out.velocity for out in StreamingTranscriber(16000, velocity_curve=curve).process(demo_audio())])
-        for curve in (-1, 0, 1)
-    )
+    engines = (StreamingTranscriber(16000, velocity_curve=curve, pedal=False) for curve in (-1, 0, 1))
+    hard, plain, soft = (np.array([out.velocity for out in engine.process(demo_audio())]) for engine in engines)
     np.testing.assert_array_equal([hard < plain, plain < soft, hard > 0], [plain > 0] * 3)
 
 

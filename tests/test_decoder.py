@@ -5,6 +5,7 @@ from rtamt.decoder import DecoderSettings, NoteDecoder
 from rtamt.network import Beliefs
 from rtamt.notes import KEYS
 from rtamt.options import RESPONSES
+from rtamt.presence import REST_S
 from rtamt.voices import PEDAL
 
 
@@ -34,6 +35,22 @@ def test_a_doubtful_strike_waits_and_a_sure_one_does_not():
 
     def fired_at(logit):
         decoder = NoteDecoder(settings)
+        decoder.step(frame(9), 0.5)  # somebody is playing
+        decoder.step(frame(-9, -9), 0.6)
         return [age for age in range(1, 9) if decoder.step(frame(logit, age_s=age / 100), 1 + age / 100)]
 
     assert [fired_at(logit) for logit in (4, 0.5, -0.5)] == [[1], [5], []]
+
+
+def test_after_a_rest_a_strike_must_be_certain_or_last_and_then_the_next_need_not():
+    def starts(logits, key=40):
+        decoder, struck = NoteDecoder(DecoderSettings()), np.full((len(logits), KEYS), -9.0)
+        struck[:, key] = logits
+        events = (decoder.step(frame(row), 1 + n / 100) for n, row in enumerate(struck))
+        return [n for n, new in enumerate(events) if any(event.velocity for event in new)]
+
+    assert starts([-9, 4, 4, -9]) == []
+    assert starts([-9, 4, 4, 4, 4, 4]) == [4]
+    assert starts([-9, 4], key=0) == [1]
+    assert starts([-9, 9, *[-9] * 100, 4]) == [1, 102]
+    assert starts([-9, 9, *[-9] * round(100 * REST_S), 4]) == [1]

@@ -21,7 +21,7 @@ from train.objective import predict
 
 
 def transcribe(audio, rate=16000, **options):
-    engine = rtamt.StreamingTranscriber(sample_rate=rate, **options)
+    engine = rtamt.StreamingTranscriber(sample_rate=rate, **{"pedal": False} | options)
     messages = engine.process(audio) + engine.flush()
     assert_every_note_ends(messages)
     return messages
@@ -62,7 +62,7 @@ def test_any_split_into_blocks_gives_the_same_messages(seed):
     engine = rtamt.StreamingTranscriber(44100)
     messages = [message for block in np.split(audio, cuts) for message in engine.process(block)] + engine.flush()
     assert len(messages) > 20
-    assert messages == transcribe(audio, 44100)
+    assert messages == transcribe(audio, 44100, pedal=True)
 
 
 @pytest.mark.parametrize("cut_s", [0.42, 1.0, 2.345])
@@ -194,7 +194,7 @@ def test_each_response_waits_longer_than_the_last_and_hears_the_clip():
 
 
 def test_flush_ends_what_sounds_and_skip_moves_the_clock():
-    engine = rtamt.StreamingTranscriber(16000)
+    engine = rtamt.StreamingTranscriber(16000, pedal=False)
     engine.skip(160000)
     started = engine.process(held_chord(16000, 2)[:8000])
     assert [message.time for message in started] == pytest.approx([10.2] * 3, abs=0.03)
@@ -218,6 +218,7 @@ def test_flush_ends_what_sounds_and_skip_moves_the_clock():
         {"gain_db": 99},
         {"gate_db": 1},
         {"response": "slow"},
+        {"pedal": "no"},
     ],
 )
 def test_bad_options_are_refused(options):

@@ -9,7 +9,16 @@ import pytest
 
 from bench.jack_rig import DEVICE, jack_rig, wait_until
 from rtamt.notes import from_messages
-from tests.helpers import CHORD, assert_every_note_ends, assert_one_line, demo_audio, held_chord, run, saved_notes
+from tests.helpers import (
+    CHORD,
+    assert_every_note_ends,
+    assert_one_line,
+    demo_audio,
+    held_chord,
+    pedalled,
+    run,
+    saved_notes,
+)
 from train.demo_clip import demo_notes
 
 
@@ -20,7 +29,9 @@ def rig():
 
 
 def sounding(rig):
-    return {note for note, kind in {m.note: m.type for _, m in rig.messages()}.items() if kind == "note_on"}
+    return {
+        note for note, kind in {m.note: m.type for _, m in rig.messages() if not m.is_cc()}.items() if kind == "note_on"
+    }
 
 
 def play_into_a_chord(rig):
@@ -49,6 +60,17 @@ def test_a_signal_in_mid_chord_ends_each_note_on_the_port(rig, tmp_path, number)
         assert process.wait(20) == 0
     assert_every_note_ends([message for _, message in rig.messages()])
     assert set(saved_notes(tmp_path / "take.mid")["pitch"]) == set(CHORD)
+
+
+def test_a_signal_under_the_pedal_lifts_it_on_the_port(rig):
+    def pedal():
+        return [message.value for _, message in rig.messages() if message.is_cc(64)]
+
+    with rig.live():
+        rig.play(pedalled(rig.sample_rate, 30))
+        wait_until(lambda: pedal()[-1:] == [127], "the pedal")
+    assert pedal()[-1] == 0
+    assert_every_note_ends([message for _, message in rig.messages()])
 
 
 @pytest.mark.parametrize("impatient", [False, True])

@@ -96,6 +96,7 @@ def test_a_bad_message_changes_nothing_and_a_long_one_ends_the_connection(monito
         {"transpose": 1.5},
         {"transpose": 3, "midi_channel": 17},
         {"gain": 1},
+        {"pedal": 0},
     ]
     texts = [json.dumps({"do": "set", "settings": each}) for each in settings]
     texts += ["", "{", "[" * 2000, "7", '{"do": "mute", "muted": 1}', '{"do": "save_preset", "name": "\\n"}']
@@ -145,7 +146,7 @@ def test_mute_and_panic_end_each_note_and_a_take_goes_on_through_them(desk):
     assert (sorted(frame["sounding"]), frame["chord"], frame["clipped"]) == (list(CHORD), "C/G", False)
     desk.obey({"do": "mute", "muted": True})
     play(desk, chords[9600:21600])
-    assert len(sent) == 6
+    assert sum(not message.is_cc() for message in sent) == 6
     desk.obey({"do": "mute", "muted": False})
     play(desk, chords[21600:33600])
     desk.obey({"do": "panic"})

@@ -10,7 +10,10 @@ import numpy as np
 import pytest
 import soundfile
 
+from bench.ablation import VARIANTS, ablation
 from bench.jack_rig import wait_until
+from bench.recordings import find_recordings
+from bench.report import Report
 from rtamt import RtamtError, StreamingTranscriber
 from rtamt.notes import KEYS, Performance, note_array
 from rtamt.offline.formats import as_midi
@@ -22,6 +25,7 @@ from train.clip import Clip
 from train.corpus import Corpus, split
 from train.demo_clip import demo_notes
 from train.recordings import Recordings, read_truth, split_recordings
+from train.start import first_model
 
 DEMO_MIDI = as_midi(Performance(demo_notes(), np.array([[1.0, 2.0]])), 1, 120)
 SMALL = ["--clips", "2", "--frames", "40", "--validation-clips", "2"]
@@ -168,3 +172,26 @@ def test_a_bilstm_starts_from_the_lstm_on_recordings_and_stops_at_its_time_budge
 def test_a_file_that_is_no_soundfont_gets_one_line(tmp_path):
     (tmp_path / "piano.sf2").write_text("words")
     assert_one_line(run("train", "--soundfont", tmp_path / "piano.sf2", "--out", tmp_path / "run"), "piano.sf2")
+
+
+def test_an_ablation_trains_and_scores_and_a_dry_studio_adds_no_sound(data, studios, tmp_path, monkeypatch):
+    monkeypatch.setattr("bench.ablation._VALIDATION_CLIPS", 2)
+    monkeypatch.setattr("train.cpu.keep_memory", lambda: None)
+    monkeypatch.setattr(Corpus, "studios", lambda *_: studios)
+    monkeypatch.setattr("train.lesson._ALL_KEYS_SHARE", 1)
+    clips = find_recordings(recordings(tmp_path / "real", ["g/a.flac"], ".mid"))
+    ablation(report := Report(), Corpus(data, [], []), clips, ["neighbours"], 2, tmp_path)
+    ((name, figures),) = report.tables["taken away from a run of 2 steps"]
+    assert (name, figures["live F1"]) == ("neighbours", 0)
+    assert load_model(tmp_path / "ablation/neighbours/weights.npz").network == VARIANTS["neighbours"].network
+
+    dry = VARIANTS["acoustics"].studio(studios[0])
+    rendered = [[studio.render(np.random.default_rng(seed), 1.0) for seed in range(40)] for studio in (studios[0], dry)]
+    noisy, silent = ([clip.audio.any() for clip in each if not len(clip.truth.notes)] for each in rendered)
+    assert any(noisy) and not any(silent)
+
+
+def test_a_bilstms_forward_network_is_an_lstm():
+    np.testing.assert_equal(first_model("lstm", "bilstm", 0).params, load_model("bilstm").params["forward"])
+    with pytest.raises(RtamtError, match="cannot start from cnn"):
+        first_model("lstm", "cnn", 0)

@@ -1,8 +1,8 @@
 """Small weights files that rtamt wrote in format 1, and what its networks then made of the bundled clip."""
 
 import json
-import shutil
 
+import jax
 import numpy as np
 import pytest
 
@@ -19,7 +19,9 @@ FOLDER = ROOT / "tests/version_1"
 
 def struck(model):
     hops = demo_audio()[:16000].reshape(100, 1, 160)
-    output = predict(model.network, model.params, design_bank(model.front_end, 16000), hops, network.all_keys(1))
+    output = jax.jit(predict, static_argnums=0)(
+        model.network, model.params, design_bank(model.front_end, 16000), hops, network.all_keys(1)
+    )
     return (output[1].beliefs if model.architecture == "bilstm" else output).struck[30, 0, ::11]
 
 
@@ -38,8 +40,8 @@ def test_it_runs_live_with_no_pedal():
     assert not any(message.is_cc() for message in messages)
 
 
-def test_an_unfinished_run_goes_on_in_its_own_shape(tmp_path):
-    shutil.copy(FOLDER / "lstm.npz", weights := tmp_path / "weights.npz")
+def test_an_unfinished_run_goes_on_in_its_own_shape():
+    weights = FOLDER / "lstm.npz"
     begun = as_begun(first_model(None, str(weights), 0), weights)
     with np.load(weights) as archive:
         stored = json.loads(str(archive["header"]))["network"]  # as its checkpoint has it too

@@ -88,7 +88,7 @@ def test_an_exception_in_the_worker_ends_every_note_and_saves_the_take(tmp_path)
     worker.engine.process = lambda audio: process(audio) if worker.engine.time_s < 0.4 else 1 / 0
     with pytest.raises(RtamtError, match="ZeroDivisionError"):
         session.run(worker)
-    assert len(worker.outlet.port.sent) == 6
+    assert sum(not message.is_cc() for message in worker.outlet.port.sent) == 6
     assert_every_note_ends(worker.outlet.port.sent)
     assert sorted(saved_notes(tmp_path / "take.mid")["pitch"]) == list(CHORD)
 

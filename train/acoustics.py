@@ -88,7 +88,7 @@ def household(rng: np.random.Generator, noises: Sequence[np.ndarray], samples: i
     """A stretch of a recorded noise or voice, at a random speed. The whole recording has an RMS of 1."""
     lengths = np.array([len(noise) for noise in noises]).clip(max=8 * SAMPLE_RATE) ** 1.5  # speech is long, and hardest
     noise = noises[rng.choice(len(noises), p=lengths / lengths.sum())]
-    speed = log_uniform(rng, 0.75, 1.35)
+    speed = log_uniform(rng, 0.65, 1.5)
     start = rng.uniform(-0.5 * samples, max(0, len(noise) - samples))
     return np.interp(start + speed * np.arange(samples), np.arange(len(noise)), noise, 0, 0).astype(np.float32)
 

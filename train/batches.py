@@ -10,7 +10,7 @@ from rtamt.notes import KEYS, LOWEST_PITCH
 from train.clip import SAMPLE_RATE, Clip, ClipSource
 
 WARM_UP_FRAMES = 40  # fill the filters and the room, and are not learned from
-_NO_PIANO_WEIGHT = 4  # a false note is worse in a silence than in a chord
+_NO_PIANO_WEIGHT = 8  # a false note is worse in a silence than in a chord
 _IMPOSTORS = np.array([-24, -19, -12, -12, -7, -2, -1, 1, 2, 7, 12, 12, 12, 19, 19, 24, 28, 31, 36])
 
 

@@ -6,7 +6,7 @@ import platform
 import jax
 import joblib
 
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -2, -3, -8
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 
 def share_cores(clips: int) -> None:
@@ -21,4 +21,3 @@ def keep_memory() -> None:
         for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(option, 2**31 - 1)
         ctypes.CDLL(None).mallopt(_M_TOP_PAD, 2**28)
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)  # another thread's arena cannot keep a block over 64 MB

@@ -21,7 +21,6 @@ from rtamt.voices import PEDAL
 
 _SENSITIVITY_SPAN = 4.0  # in logits, from sensitivity 0 to 1
 _GAIN_MEMORY_NOTES = 200
-_YOUNG_S = 0.5  # a note that ends sooner was damped, and did not just die away
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class NoteDecoder:
     def step(self, beliefs: Beliefs, now_s: float, gated: Callable[[], bool] = lambda: False) -> list[KeyEvent]:
         """The events of the frame that ends at ``now_s``. While ``gated()``, notes end but none starts."""
         events = self._notes(beliefs, now_s, gated)
-        damped = any(not self._sounding[key] and now_s - self._struck_s[key] < _YOUNG_S for _, key, _ in events)
+        damped = not all(self._sounding[key] for _, key, _ in events)
         ringing = bool(self._sounding.any())
         if self._pedal.step(self.settings.pedal, float(beliefs.pedal[0]), now_s, ringing=ringing, damped=damped):
             events.append(KeyEvent(now_s, PEDAL, 127 * self._pedal.down))
@@ -77,9 +76,8 @@ class NoteDecoder:
         struck = np.asarray(beliefs.struck) - threshold_shift(self.sensitivity)
         self._armed |= struck < settings.rearm_threshold
         faded = self._sounding & self._armed & (np.asarray(beliefs.sounding) < settings.release_threshold)
-        if (
-            not self._presence.playing(struck, now_s) or struck.max() <= min(early, late) or gated()
-        ):  # as in most frames
+        playing = self._presence.playing(struck, now_s)
+        if struck.max() <= min(early, late) or not playing or gated():  # as in most frames
             return [self._end(key, now_s) for key in faded.nonzero()[0]]
 
         age_s = np.asarray(beliefs.age_s, float).clip(0, STRIKE_WINDOW_S)

@@ -17,7 +17,7 @@ class Response(NamedTuple):
     wait_s: float  # no younger strike starts a note
 
 
-RESPONSES = {"fast": Response(-2, 0.2, 0), "balanced": Response(0, 0, 0), "accurate": Response(1.5, 0, 0.04)}
+RESPONSES = {"fast": Response(-2.6, -0.2, 0), "balanced": Response(0, 0, 0), "accurate": Response(1.7, -0.6, 0.05)}
 
 
 def require_limits(values: dict[str, Any], limits: Mapping[str, tuple[float, float]]) -> None:

@@ -16,7 +16,7 @@ class PedalSettings:
 
 
 class PedalFollower:
-    """A wrong press would make a synth hold every note. So the pedal also lifts when the sound gives it the lie."""
+    """A wrong press would make a synth hold notes that have stopped. So the end of any note lifts the pedal."""
 
     def __init__(self) -> None:
         self.down = False
@@ -24,7 +24,7 @@ class PedalFollower:
         self._usual = self._last_s = 0.0
 
     def step(self, settings: PedalSettings, belief: float, now_s: float, *, ringing: bool, damped: bool) -> bool:
-        """Whether it has just moved. ``ringing``: some note sounds. ``damped``: one has just been cut short."""
+        """Whether it has just moved. ``ringing``: some note sounds. ``damped``: one has just stopped."""
         if ringing:
             self._usual += (belief - self._usual) * min(now_s - self._last_s, _SHORTEST_LIFT_S) / _BIAS_S
         self._last_s = now_s

@@ -65,8 +65,8 @@ class FileModel:
 
 
 Model = LiveModel | FileModel
-# Each with its usual settings, and no weights. With no memory, the CNN is less sure that a note goes on.
-BLANK_CNN = LiveModel({}, network=CnnSettings(), decoder=DecoderSettings(release_threshold=-1.4))
+# Each with its usual settings, and no weights. With no memory, the CNN is hastier, and less sure that a note goes on.
+BLANK_CNN = LiveModel({}, network=CnnSettings(), decoder=DecoderSettings(3.6, 0.9, release_threshold=-1.0))
 ARCHITECTURES: dict[str, Model] = {
     "lstm": LiveModel({}),
     "cnn": BLANK_CNN,

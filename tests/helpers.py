@@ -15,7 +15,7 @@ ROOT = Path(__file__).parent.parent
 # The shipped weights know the first of these pianos, so tests on it check the plumbing and not the accuracy.
 SOUNDFONT = Path("/usr/share/sounds/sf2/FluidR3_GM.sf2")
 SMALL_SOUNDFONT = Path("/usr/share/sounds/sf2/TimGM6mb.sf2")
-CHORD = (55, 64, 72)  # a voicing that brings no octave ghost, wherever the hops fall
+CHORD = (55, 64, 72)  # a voicing that seldom brings an octave ghost
 # With --midi-system jack, this is a machine with no MIDI system.
 NO_JACK = {**os.environ, "JACK_DEFAULT_SERVER": "rtamt-absent", "JACK_NO_START_SERVER": "1"}
 

@@ -153,7 +153,7 @@ def test_mute_and_panic_end_each_note_and_a_take_goes_on_through_them(desk):
     assert not desk.view.frame()["sounding"]
     play(desk, np.zeros(RATE))
     assert_every_note_ends(sent)
-    assert [message.channel for message in sent[-16:] if message.is_cc(123)] == list(range(16))
+    assert [message.channel for message in sent if message.is_cc(123)] == list(range(16))
     desk.worker.outlet.finish(4)  # as the end of a run does, with the page's take still recording
     assert np.isin(saved_notes(desk.worker.outlet.branch.take.path)["pitch"], CHORD).sum() == 9
 

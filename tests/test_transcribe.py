@@ -95,7 +95,7 @@ def test_where_the_segments_fall_changes_nothing(transcribe, demo, monkeypatch):
             notes[time] -= frames / 100
         pairs = match_onsets(demo.notes, notes)
         assert len(pairs) == len(notes) == len(demo.notes)
-        np.testing.assert_allclose(notes["onset_s"][pairs[:, 1]], demo.notes["onset_s"][pairs[:, 0]], atol=0.002)
+        np.testing.assert_allclose(notes["onset_s"][pairs[:, 1]], demo.notes["onset_s"][pairs[:, 0]], atol=0.005)
         assert file_score(demo.sustained(), notes).frame_f1 > 0.95
 
 

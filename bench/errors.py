@@ -11,6 +11,7 @@ from bench.replay import replays
 from bench.report import Report
 from rtamt.decoder import NoteDecoder
 from rtamt.metrics import EARLIEST_S, LATEST_S, match_live
+from rtamt.options import RESPONSES
 from rtamt.weights import LiveModel
 
 _LATE_S = 0.2
@@ -64,7 +65,7 @@ def errors(
     for name, model in models.items():
         found: list[tuple[str, int]] = []
         played = Counter[int]()
-        for replay in replays(model, recordings):
+        for replay in replays(model, recordings, glancing=RESPONSES[response].glances):
             found += sort_errors(replay.truth, replay.notes(NoteDecoder(model.decoder, sensitivity, response)))
             played.update(replay.truth["pitch"].tolist())
         rows = []

@@ -21,7 +21,7 @@ def own_delay_s(note_on: mido.Message) -> float:
 
 class ClickDetector:
     def __init__(self, sample_rate: int) -> None:
-        self._sample_rate, self.hop_samples = sample_rate, round(0.01 * sample_rate)
+        self._sample_rate, self.samples_wanted = sample_rate, round(0.01 * sample_rate)
         self.time_s = 0.0
         self._click_s = np.inf
 

@@ -20,7 +20,7 @@ def tradeoff(
         scores: dict[tuple[str, float], list[tuple[str, Figures]]] = {
             (response, sensitivity): [] for response in RESPONSES for sensitivity in sensitivities
         }
-        for replay in replays(model, recordings):
+        for replay in replays(model, recordings, glancing=True):
             for (response, sensitivity), clips in scores.items():
                 heard = replay.notes(NoteDecoder(model.decoder, sensitivity, response))
                 clips.append((replay.group, live_figures(replay.truth, heard)))

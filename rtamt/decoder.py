@@ -21,6 +21,8 @@ from rtamt.voices import PEDAL
 
 _SENSITIVITY_SPAN = 4.0  # in logits, from sensitivity 0 to 1
 _GAIN_MEMORY_NOTES = 200
+_HINT = -4.0  # a logit
+_YOUNG_S = 0.03
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,21 @@ class NoteDecoder:
         self._gain_db = self._phrase = 0.0
         self._notes_heard = 0
         self._pedal, self._presence = PedalFollower(), Presence()
+        self._last: Beliefs | None = None
+
+    @property
+    def hesitant(self) -> bool:
+        """Whether the last frame hinted at a young strike, on a key that has not started."""
+        last = self._last
+        return last is not None and bool((self._armed & (last.struck > _HINT) & (last.age_s < _YOUNG_S)).any())
+
+    def change_model(self, settings: DecoderSettings) -> None:
+        self.settings = settings
+        self._pedal.usual = 0
 
     def step(self, beliefs: Beliefs, now_s: float, gated: Callable[[], bool] = lambda: False) -> list[KeyEvent]:
         """The events of the frame that ends at ``now_s``. While ``gated()``, notes end but none starts."""
+        self._last = beliefs
         events = self._notes(beliefs, now_s, gated)
         damped = not all(self._sounding[key] for _, key, _ in events)
         ringing = bool(self._sounding.any())

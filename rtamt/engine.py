@@ -16,24 +16,14 @@ from rtamt import features, network
 from rtamt.cqt import FilterBank, design_bank
 from rtamt.decoder import KeyEvent, NoteDecoder
 from rtamt.errors import RtamtError
-from rtamt.options import OPEN_GATE_DB, LiveOptions, require_range
+from rtamt.hearing import State, design_half_bank, glance, hear
+from rtamt.options import OPEN_GATE_DB, RESPONSES, LiveOptions, require_range
 from rtamt.voices import PEDAL, message_for
 from rtamt.weights import LiveModel, LiveNetwork, Model, load_model
 
 _LOUDEST_SAMPLE = 100.0  # 40 dB over full scale; far below what would overflow the filters' power
 SETTLING_HOPS = 16  # a network hears these before it is believed
 _GATE_HOPS = 8  # a strike can start a note for this long
-
-State = tuple[features.FrontEndState, Any]
-
-
-def hear(
-    settings: LiveNetwork, params: network.Params, bank: FilterBank, state: State, hops: jax.Array
-) -> tuple[State, Any]:
-    """From ``hops`` (frames, clips, hop) to the network's output for every key."""
-    front_end, frames = features.extract(bank, state[0], hops)
-    memory, output = settings.run(params, state[1], frames, network.all_keys(hops.shape[1]))
-    return (front_end, memory), output
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -44,6 +34,11 @@ def _step(
     return state, jnp.stack(output[0])[:, 0, 0]
 
 
+@functools.partial(jax.jit, static_argnums=0)
+def _glance(settings: LiveNetwork, *inputs: Any) -> jax.Array:
+    return jnp.stack(glance(settings, *inputs))[:, 0, 0]
+
+
 class _Setup(NamedTuple):
     """All that ``configure`` settles, so that one assignment hands it to the thread that processes."""
 
@@ -51,6 +46,7 @@ class _Setup(NamedTuple):
     model: LiveModel
     params: network.Params  # on the device
     bank: FilterBank
+    half_bank: FilterBank | None  # if the response glances
 
     @property
     def blank(self) -> Any:
@@ -60,11 +56,16 @@ class _Setup(NamedTuple):
     def step(self, state: State, hop: np.ndarray) -> tuple[State, jax.Array]:
         return _step(self.model.network, self.params, self.bank, state, hop)
 
+    def glance(self, before: features.FrontEndState, state: State, samples: np.ndarray) -> jax.Array:
+        return _glance(self.model.network, self.params, (self.bank, self.half_bank), before.filters, state, samples)
+
     def settle(self) -> State:
-        """The state after a silence. The first call compiles the step."""
+        """The state after a silence. The first call compiles what this setup runs."""
         state: State = features.initial_state(self.bank, 1), self.blank
         for _ in range(SETTLING_HOPS):
             state, _beliefs = self.step(state, np.zeros(len(self.bank.drive), np.float32))
+        if self.half_bank:
+            self.glance(state[0], state, np.zeros(len(self.bank.drive) + len(self.half_bank.drive), np.float32))
         return jax.block_until_ready(state)
 
 
@@ -75,8 +76,10 @@ def live_model(model: str | os.PathLike[str] | Model) -> LiveModel:
     return model
 
 
-def _set_up(options: LiveOptions, model: LiveModel, bank: FilterBank) -> _Setup:
-    return _Setup(options, model, jax.device_put(model.params), bank)
+def _set_up(options: LiveOptions, model: LiveModel, sample_rate: float) -> _Setup:
+    filters = model.front_end, sample_rate, options.tuning_hz
+    half_bank = design_half_bank(*filters) if RESPONSES[options.response].glances else None
+    return _Setup(options, model, jax.device_put(model.params), design_bank(*filters), half_bank)
 
 
 def _target(options: LiveOptions, key: int) -> int | None:
@@ -134,8 +137,7 @@ class StreamingTranscriber:
         self.hop_samples = model.front_end.hop_samples(sample_rate)
         self.backend = jax.default_backend()
 
-        bank = design_bank(model.front_end, sample_rate, tuning_hz)
-        self._setup = self._wanted = _set_up(options, model, bank)
+        self._setup = self._wanted = _set_up(options, model, sample_rate)
         self._state = self._setup.settle()
         self._recent: deque[tuple[features.FrontEndState, np.ndarray]] = deque(maxlen=SETTLING_HOPS)
         self._decoder = NoteDecoder(model.decoder, sensitivity, response)
@@ -143,6 +145,7 @@ class StreamingTranscriber:
         self._remapped_s = 0.0
         self._pending = np.zeros(0, np.float32)
         self._samples_done = 0
+        self._due = self.hop_samples  # how many samples must be pending for the next beliefs
 
     @property
     def options(self) -> LiveOptions:
@@ -161,13 +164,13 @@ class StreamingTranscriber:
         """
         setup = self._wanted
         options = replace(setup.options, **changes)
-        if model is not None and (new := live_model(model)) is not setup.model:
-            if new.front_end != setup.model.front_end:
-                raise RtamtError("that model has another front end, so it cannot take over in mid-stream")
-            setup = _set_up(setup.options, new, setup.bank)
+        model = setup.model if model is None else live_model(model)
+        if model.front_end != setup.model.front_end:
+            raise RtamtError("that model has another front end, so it cannot take over in mid-stream")
+        retuned = options.tuning_hz != setup.options.tuning_hz
+        if model is not setup.model or retuned or options.response != setup.options.response:
+            setup = _set_up(options, model, self.sample_rate)
             setup.settle()
-        if options.tuning_hz != setup.options.tuning_hz:
-            setup = setup._replace(bank=design_bank(setup.model.front_end, self.sample_rate, options.tuning_hz))
         self._wanted = setup._replace(options=options)
 
     def spectrum_db(self) -> np.ndarray:
@@ -179,6 +182,11 @@ class StreamingTranscriber:
         """How much of the stream has gone by."""
         return (self._samples_done + len(self._pending)) / self.sample_rate
 
+    @property
+    def samples_wanted(self) -> int:
+        """How many more ``process`` needs before it can hear anything new: a hop at most."""
+        return self._due - len(self._pending)
+
     def process(self, samples: npt.ArrayLike) -> list[mido.Message]:
         """Feed mono float samples (full scale is 1), any number at a time.
 
@@ -188,16 +196,16 @@ class StreamingTranscriber:
         samples = np.asarray(samples)
         if samples.ndim != 1 or (samples.size and samples.dtype.kind != "f"):
             raise RtamtError(f"samples must be mono floats from -1 to 1, not {samples.dtype} of shape {samples.shape}")
-        audio = np.concatenate([self._pending, sanitise(samples)], dtype=np.float32)
-        whole = len(audio) - len(audio) % self.hop_samples
-        self._pending = audio[whole:].copy()
         messages = [] if self._setup is self._wanted else self._adopt(self._wanted)
-        for hop in (audio[:whole] * self._setup.options.gain).reshape(-1, self.hop_samples):
-            self._recent.append((self._state[0], hop.copy()))
-            self._state, beliefs = self._setup.step(self._state, hop)
-            self._samples_done += self.hop_samples
-            now_s = self._samples_done / self.sample_rate
-            messages += self._messages(self._decoder.step(network.Beliefs(*np.asarray(beliefs)), now_s, self._gated))
+        audio = np.concatenate([self._pending, sanitise(samples)], dtype=np.float32)
+        while len(audio) >= self._due:
+            heard = audio[: self._due] * self._setup.options.gain
+            if self._due < self.hop_samples:
+                messages += self._take_glance(heard)
+            else:
+                messages += self._take_hop(heard)
+                audio = audio[self.hop_samples :]
+        self._pending = audio.copy()
         return messages
 
     def skip(self, samples: int) -> None:
@@ -208,6 +216,25 @@ class StreamingTranscriber:
         """The messages that end whatever still sounds, and lift the pedal. The stream may go on afterwards."""
         return self._messages(self._decoder.release_all(self.time_s))
 
+    def _take_hop(self, hop: np.ndarray) -> list[mido.Message]:
+        self._recent.append((self._state[0], hop))
+        self._state, beliefs = self._setup.step(self._state, hop)
+        self._samples_done += len(hop)
+        messages = self._decode(beliefs, self._samples_done)
+        if self._setup.half_bank and self._decoder.hesitant:
+            self._due = len(self._setup.half_bank.drive)
+        return messages
+
+    def _take_glance(self, half_hop: np.ndarray) -> list[mido.Message]:
+        before, last_hop = self._recent[-1]
+        self._due = self.hop_samples
+        beliefs = self._setup.glance(before, self._state, np.concatenate([last_hop, half_hop]))
+        return self._decode(beliefs, self._samples_done + len(half_hop))
+
+    def _decode(self, beliefs: jax.Array, position: int) -> list[mido.Message]:
+        on_host = network.Beliefs(*np.asarray(beliefs))
+        return self._messages(self._decoder.step(on_host, position / self.sample_rate, self._gated))
+
     def _gated(self) -> bool:
         gate_db = self._setup.options.gate_db
         if gate_db <= OPEN_GATE_DB:
@@ -217,18 +244,18 @@ class StreamingTranscriber:
     def _adopt(self, setup: _Setup) -> list[mido.Message]:
         old, new = self._setup.options, setup.options
         if (old.transpose, old.midi_channel) != (new.transpose, new.midi_channel):
-            self._remapped_s, moved = self._samples_done / self.sample_rate, self._sent
+            self._remapped_s, moved = self.time_s, self._sent
         else:
             moved = {key for key in self._sent if _target(new, key) is None}
-        endings = self._messages([KeyEvent(self._samples_done / self.sample_rate, key, 0) for key in sorted(moved)])
+        endings = self._messages([KeyEvent(self.time_s, key, 0) for key in sorted(moved)])
         if setup.model is not self._setup.model:
             state = (self._recent[0] if self._recent else self._state)[0], setup.blank
             for _, hop in self._recent:
                 state, _ = setup.step(state, hop)
             self._state = state
-        self._setup = setup
-        self._decoder.settings, self._decoder.sensitivity = setup.model.decoder, new.sensitivity
-        self._decoder.response = new.response
+            self._decoder.change_model(setup.model.decoder)
+        self._setup, self._due = setup, self.hop_samples
+        self._decoder.sensitivity, self._decoder.response = new.sensitivity, new.response
         return endings
 
     def _messages(self, events: list[KeyEvent]) -> list[mido.Message]:

@@ -15,9 +15,14 @@ class Response(NamedTuple):
     early_shift: float  # added to the live decoder's two thresholds
     late_shift: float
     wait_s: float  # no younger strike starts a note
+    glances: bool = False  # while a young strike is in doubt, listen again after half a hop
 
 
-RESPONSES = {"fast": Response(-2.6, -0.2, 0), "balanced": Response(0, 0, 0), "accurate": Response(1.7, -0.6, 0.05)}
+RESPONSES = {
+    "fast": Response(-2.0, -0.2, 0, glances=True),
+    "balanced": Response(0, 0, 0),
+    "accurate": Response(1.7, -0.6, 0.05),
+}
 
 
 def require_limits(values: dict[str, Any], limits: Mapping[str, tuple[float, float]]) -> None:

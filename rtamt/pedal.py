@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 _SHORTEST_LIFT_S = 0.1  # a synth's dampers need a moment
 _BIAS_S = 5.0
+_LONGEST_STEP_S = 0.1  # lost audio moves the clock further than one frame can speak for
 
 
 @dataclass(frozen=True)
@@ -21,14 +22,15 @@ class PedalFollower:
     def __init__(self) -> None:
         self.down = False
         self._lifted_s = -_SHORTEST_LIFT_S
-        self._usual = self._last_s = 0.0
+        self.usual = 0.0  # the belief's recent mean, which is one network's own
+        self._last_s = 0.0
 
     def step(self, settings: PedalSettings, belief: float, now_s: float, *, ringing: bool, damped: bool) -> bool:
         """Whether it has just moved. ``ringing``: some note sounds. ``damped``: one has just stopped."""
         if ringing:
-            self._usual += (belief - self._usual) * min(now_s - self._last_s, _SHORTEST_LIFT_S) / _BIAS_S
+            self.usual += (belief - self.usual) * min(now_s - self._last_s, _LONGEST_STEP_S) / _BIAS_S
         self._last_s = now_s
-        belief -= settings.bias_share * self._usual
+        belief -= settings.bias_share * self.usual
         if self.down:
             moves = belief < settings.lift_threshold or damped or not ringing
         else:

@@ -84,10 +84,12 @@ def test_false_notes_are_counted_by_the_minute(tmp_path, monkeypatch):
 def test_a_replay_gives_the_engines_notes_and_the_tradeoff_their_figures(tmp_path):
     recordings = find_recordings(lay_out(tmp_path, ["g/a"], demo_notes(), demo_audio()))
     model = load_model("lstm")
-    (replay,) = replays(model, recordings)
-    streamed = from_messages(stream(StreamingTranscriber(16000, model), recordings[0].audio(Conditions())[0])).notes
-    replayed = replay.notes(NoteDecoder(model.decoder))
-    assert replayed[["onset_s", "pitch"]].tolist() == streamed[["onset_s", "pitch"]].tolist()
+    (replay,) = replays(model, recordings, glancing=True)
+    for response in ("balanced", "fast"):
+        engine = StreamingTranscriber(16000, model, response=response)
+        streamed = from_messages(stream(engine, recordings[0].audio(Conditions())[0])).notes
+        replayed = replay.notes(NoteDecoder(model.decoder, response=response))
+        assert replayed[["onset_s", "pitch"]].tolist() == streamed[["onset_s", "pitch"]].tolist()
 
     tradeoff(report := Report(), {"$\\mine$": model}, recordings, [0, 1])
     dull, keen = (row["delay p50 ms"] for _, row in report.tables["$\\mine$, balanced"])

@@ -8,6 +8,7 @@ import pytest
 from rtamt import RtamtError, StreamingTranscriber
 from rtamt.cqt import CqtSettings
 from rtamt.metrics import file_score
+from rtamt.options import RESPONSES
 from rtamt.weights import load_model
 from tests.helpers import CHORD, assert_every_note_ends, demo_audio, held_chord, notes_of, piano
 from train.demo_clip import demo_notes
@@ -34,6 +35,7 @@ def test_no_change_at_any_moment_leaves_a_note_stuck_or_out_of_order(models, see
             "gain_db": rng.uniform(-6, 6),
             "gate_db": rng.uniform(-90, -20),
             "pedal": bool(rng.integers(4)),
+            "response": rng.choice(list(RESPONSES)),
         }
         engine.configure(**{name: value for name, value in choices.items() if rng.random() < 0.3})
         messages += engine.process(block)

@@ -54,15 +54,15 @@ def test_note_ons_are_dated_back_to_their_strikes():
     assert np.median(np.abs(found["onset_s"][pairs[:, 1]] - truth["onset_s"][pairs[:, 0]])) < 0.01
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_any_split_into_blocks_gives_the_same_messages(seed):
+@pytest.mark.parametrize(("seed", "response"), list(enumerate(["balanced", "fast"] * 2)))
+def test_any_split_into_blocks_gives_the_same_messages(seed, response):
     audio = demo_audio(44100)[: 3 * 44100]
     rng = np.random.default_rng(seed)
     cuts = np.sort(np.r_[rng.integers(0, len(audio), rng.integers(5, 900)), 0, 1, 1, 2])
-    engine = rtamt.StreamingTranscriber(44100)
+    engine = rtamt.StreamingTranscriber(44100, response=response)
     messages = [message for block in np.split(audio, cuts) for message in engine.process(block)] + engine.flush()
     assert len(messages) > 20
-    assert messages == transcribe(audio, 44100, pedal=True)
+    assert messages == transcribe(audio, 44100, pedal=True, response=response)
 
 
 @pytest.mark.parametrize("cut_s", [0.42, 1.0, 2.345])
@@ -192,6 +192,20 @@ def test_each_response_waits_longer_than_the_last_and_hears_the_clip():
     fast, balanced, accurate = (delays_ms(demo_notes(), notes)[1].mean() for notes in heard)
     assert fast < balanced < accurate < 60
     assert min(live_score(demo_notes(), notes).f1 for notes in heard) > 0.85
+
+
+def test_a_glance_sends_notes_half_a_hop_sooner_and_only_follows_a_strike(monkeypatch):
+    audio = np.r_[demo_audio(), np.zeros(16000)]
+    engine, wanted = rtamt.StreamingTranscriber(16000, response="fast"), []
+    for hop in audio[: len(audio) // 160 * 160].reshape(-1, 160):
+        engine.process(hop)
+        wanted.append(engine.samples_wanted)
+    assert set(wanted[-50:]) == {160}
+    assert 0 < wanted.count(80) < 0.25 * len(wanted)
+
+    glancing = delays_ms(demo_notes(), live_notes(audio, response="fast"))[1]
+    monkeypatch.setitem(RESPONSES, "fast", RESPONSES["fast"]._replace(glances=False))
+    assert 1 < delays_ms(demo_notes(), live_notes(audio, response="fast"))[1].mean() - glancing.mean() < 5
 
 
 def test_flush_ends_what_sounds_and_skip_moves_the_clock():

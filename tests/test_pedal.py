@@ -51,6 +51,16 @@ def test_a_change_of_setting_lifts_it_on_the_old_channel(change):
     assert moves(engine.process([]) + engine.flush()) == [(0, 0)]
 
 
+def test_a_new_model_is_not_judged_against_the_last_ones_beliefs():
+    decoder, quiet = NoteDecoder(DecoderSettings()), np.full(88, -9.0)
+    one = np.where(np.arange(88) == 30, 9.0, quiet)
+    for n in range(100):
+        decoder.step(frame(quiet if n else one, one, pedal=-20), n / 10)
+    decoder.change_model(DecoderSettings())
+    assert decoder.step(frame(quiet, one, pedal=-2), 10) == []
+    assert decoder.step(frame(quiet, one, pedal=2), 10.1) == [(10.1, PEDAL, 127)]
+
+
 def test_a_damped_note_lifts_it_whatever_the_network_believes():
     decoder, quiet = NoteDecoder(DecoderSettings()), np.full(88, -9.0)
     chord, one = (np.where(np.isin(np.arange(88), keys), 9.0, quiet) for keys in ((30, 40), (30,)))

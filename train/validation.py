@@ -1,5 +1,7 @@
 """Scoring a model on a fixed set of clips that it never trains on."""
 
+from collections.abc import Sequence
+
 import jax
 import numpy as np
 
@@ -10,6 +12,7 @@ from rtamt.file_decoder import FileDecoder
 from rtamt.metrics import file_score, live_score
 from rtamt.network import Beliefs
 from rtamt.notes import LOWEST_PITCH, Performance, note_array
+from rtamt.options import RESPONSES
 from rtamt.voices import PEDAL
 from rtamt.weights import LiveModel, Model
 from train.batches import WARM_UP_FRAMES
@@ -27,13 +30,16 @@ def draw_clips(source: ClipSource, count: int) -> list[Clip]:
     return [source(np.random.default_rng([_SEED, index, 1]), CLIP_S) for index in range(count)]
 
 
-def decode(decoder: NoteDecoder, beliefs: Beliefs, frame_ends_s: np.ndarray) -> Performance:
-    """One clip's notes and pedal, timed by when they would come out."""
-    events = [
-        (now_s, event)
-        for now_s, frame in zip(frame_ends_s, np.stack(beliefs, axis=1), strict=True)
-        for event in decoder.step(Beliefs(*frame), now_s)
-    ]
+def decode(
+    decoder: NoteDecoder, beliefs: Beliefs, frame_ends_s: np.ndarray, glances: Sequence[tuple[float, Beliefs]] = ()
+) -> Performance:
+    """One clip's notes and pedal, timed by when they would come out. ``glances`` follow the frames, one each."""
+    events = []
+    for index, (now_s, frame) in enumerate(zip(frame_ends_s, np.stack(beliefs, axis=1), strict=True)):
+        events += [(now_s, event) for event in decoder.step(Beliefs(*frame), now_s)]
+        if index < len(glances) and RESPONSES[decoder.response].glances and decoder.hesitant:
+            soon_s, glimpse = glances[index]
+            events += [(soon_s, event) for event in decoder.step(glimpse, soon_s)]
     events += [(frame_ends_s[-1], event) for event in decoder.release_all(frame_ends_s[-1])]
     started, rows, pedal_s = {}, [], []
     for now_s, (_, key, velocity) in events:

@@ -40,13 +40,13 @@ class Worker(threading.Thread):
         self._zeros_s = 0.0
 
     def run(self) -> None:
-        ring, hop = self.source.ring, self.engine.hop_samples
+        ring, engine = self.source.ring, self.engine
         try:
             while not (self.stopping or self.source.ended):
-                if ring.wait(self._position + hop, timeout_s=0.05):
+                if ring.wait(self._position + engine.samples_wanted, timeout_s=0.05):
                     self._take_hop()
             end = ring.written
-            while self._position + hop <= end:
+            while self._position + engine.samples_wanted <= end:
                 self._take_hop()
         except BaseException as error:
             self.error = error
@@ -56,7 +56,7 @@ class Worker(threading.Thread):
         if lost := self.source.lost_samples():
             self._drop(lost, "the audio system dropped")
         backlog_s = (self.source.ring.written - self._position) / self.source.sample_rate
-        block = self.source.ring.read(self._position, self.engine.hop_samples)
+        block = self.source.ring.read(self._position, self.engine.samples_wanted)
         if self._cannot_catch_up(backlog_s, started) or block is None:
             skipped = self.source.ring.written - self._position
             self._position += skipped

@@ -21,7 +21,7 @@ from rtamt import bilstm, features, network
 from rtamt.audiofile import regroup
 from rtamt.bilstm import BilstmSettings, Hindsight
 from rtamt.cqt import FilterBank, design_bank
-from rtamt.engine import State, hear
+from rtamt.hearing import State, hear
 from rtamt.offline.recording import SAMPLE_RATE
 from rtamt.weights import FileModel
 

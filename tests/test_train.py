@@ -6,6 +6,7 @@ import sys
 import tarfile
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 import soundfile
@@ -15,17 +16,21 @@ from bench.jack_rig import wait_until
 from bench.recordings import find_recordings
 from bench.report import Report
 from rtamt import RtamtError, StreamingTranscriber
+from rtamt.cqt import design_bank
+from rtamt.network import all_keys
 from rtamt.notes import KEYS, Performance, note_array
 from rtamt.offline.formats import as_midi
 from rtamt.weights import load_model
 from tests.helpers import ROOT, SMALL_SOUNDFONT, assert_one_line, demo_audio, piano, run
-from train import instrument
+from train import feed, instrument
 from train.batches import Targets, choose_keys, frame_targets
 from train.clip import Clip
 from train.corpus import Corpus, split
 from train.demo_clip import demo_notes
+from train.objective import predict
 from train.recordings import Recordings, read_truth, split_recordings
 from train.start import first_model
+from train.widen import widened
 
 DEMO_MIDI = as_midi(Performance(demo_notes(), np.array([[1.0, 2.0]])), 1, 120)
 SMALL = ["--clips", "2", "--frames", "40", "--validation-clips", "2"]
@@ -144,7 +149,8 @@ def test_bad_truth_is_named(tmp_path):
 
 
 def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one_and_learns(data, tmp_path):
-    recipe = ["--data", data, "--steps", "49", "--checkpoint-seconds", "0", *SMALL, "--out"]
+    recipe = ["--data", data, "--steps", "49", "--all-keys", "--repeats", "1", *SMALL]
+    recipe += ["--checkpoint-seconds", "0", "--out"]
     whole = run("train", *recipe, tmp_path / "whole", "--validate-every", "10")
     assert "Finished at step 49" in whole.stdout, whole.stderr
     losses = [json.loads(line)["loss"] for line in (tmp_path / "whole/log.jsonl").read_text().splitlines()]
@@ -154,7 +160,8 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one_and_learns(data,
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         wait_until((tmp_path / "broken/checkpoint.npz").exists, "a checkpoint", 200)
         process.kill()
-    assert "Resuming at step" in run("train", *recipe, tmp_path / "broken").stdout
+    assert "Resuming at step" in run("train", *recipe, tmp_path / "broken", "--renderers", "2").stdout
+    assert not (tmp_path / "broken/batches").exists()
     first, second = (load_model(tmp_path / name / "weights.npz").params for name in ("whole", "broken"))
     np.testing.assert_equal(first, second)
     assert_one_line(run("train", *recipe, tmp_path / "whole", "--seed", "1"), "different seed")
@@ -195,3 +202,27 @@ def test_a_bilstms_forward_network_is_an_lstm():
     np.testing.assert_equal(first_model("lstm", "bilstm", 0).params, load_model("bilstm").params["forward"])
     with pytest.raises(RtamtError, match="cannot start from cnn"):
         first_model("lstm", "cnn", 0)
+
+
+def test_a_widened_network_believes_the_same_and_has_new_units_to_train():
+    narrow = load_model("bilstm")
+    wide = widened(narrow, 1.3, 0)
+    hops, bank = demo_audio()[:16000].reshape(-1, 1, 160), design_bank(narrow.front_end, 16000)
+    believe = jax.jit(predict, static_argnums=0)
+    before, after = (believe(each.network, each.params, bank, hops, all_keys(1)) for each in (narrow, wide))
+    np.testing.assert_allclose(jax.tree.leaves(after), jax.tree.leaves(before), atol=0.01)
+    assert wide.network.backward_units > narrow.network.backward_units
+    assert wide.params["forward"]["partials"]["kernel"][:, narrow.network.forward.input_width :].all()
+    with pytest.raises(RtamtError, match="lstm or a bilstm"):
+        widened(load_model("cnn"), 2, 0)
+
+
+@pytest.mark.parametrize("repeats", [0, 1, 3])
+def test_each_batch_is_repeated_a_round_later_wherever_a_run_resumes(repeats):
+    def used(steps):
+        return list(feed.repeated(feed.fresh_steps(steps, repeats), steps, repeats))
+
+    whole = used(range(12 * feed.ROUND))
+    assert set(np.unique(whole, return_counts=True)[1]) == {1 + repeats}
+    assert all(len(set(whole[start : start + feed.ROUND])) == feed.ROUND for start in range(150))
+    assert all(used(range(start, len(whole))) == whole[start:] for start in range(150))

@@ -45,6 +45,7 @@ def test_an_unfinished_run_goes_on_in_its_own_shape():
     begun = as_begun(first_model(None, str(weights), 0), weights)
     with np.load(weights) as archive:
         stored = json.loads(str(archive["header"]))["network"]  # as its checkpoint has it too
-    assert json.loads(json.dumps(NoteLesson(begun, None, []).identity)) == {"network": stored}
+    assert json.loads(json.dumps(NoteLesson(begun, None, []).identity)) == {"network": stored, "--all-keys": None}
+    assert as_begun(first_model(None, "lstm", 0), weights).network == begun.network
     other = first_model(None, "cnn", 0)
     assert as_begun(other, weights) is other

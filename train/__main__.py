@@ -22,9 +22,13 @@ from train.papers.presets import PRESETS
 from train.recordings import Recordings, split_recordings
 from train.start import as_begun, first_model
 from train.validation import draw_clips
+from train.widen import widened
 
 _LIMITS = {
     "steps": (1, 10**9),
+    "widen": (1, 8),
+    "repeats": (0, 100),
+    "renderers": (0, 256),
     "learning_rate": (0, 1),
     "recorded_share": (0, 1),
     "clips": (1, 1024),
@@ -38,7 +42,18 @@ _LIMITS = {
     "song_seconds": (1, 600),
 }
 _ONLY_FOR_PRESETS = ("five_folds", "core_minutes", "pieces", "song_seconds")
-_NOT_FOR_PRESETS = ("model", "init", "clips", "frames", "minutes", "recorded_share")
+_NOT_FOR_PRESETS = (
+    "model",
+    "init",
+    "widen",
+    "all_keys",
+    "repeats",
+    "renderers",
+    "clips",
+    "frames",
+    "minutes",
+    "recorded_share",
+)
 
 
 def _parser() -> Parser:
@@ -52,14 +67,18 @@ def _parser() -> Parser:
     add = parser.add_argument_group("recipe").add_argument
     add("--model", choices=ARCHITECTURES, help="the network to train (lstm, or that of --init)")
     add("--init", metavar="MODEL", help="start from a shipped model or a weights file; a cnn starts only a cnn")
+    add("--widen", type=float, metavar="FACTOR", help="make an lstm's or bilstm's layers this much wider first")
     add("--steps", type=int, help="the length of the schedule (3000; for a preset, 250 epochs)")
     add("--learning-rate", type=float, metavar="RATE", help="(0.01; with --init, 0.002; a preset has its own)")
     add("--clips", type=int, default=4, help="in a batch (%(default)s)")
     add("--frames", type=int, default=200, help="in a clip, 10 ms each (%(default)s)")
+    add("--all-keys", action="store_true", help="learn from all 88 keys in each clip, which a GPU has room for")
+    add("--repeats", type=int, metavar="N", help="use each batch N more times, if rendering cannot keep up")
     add("--seed", type=int, default=0)
     add = parser.add_argument_group("run").add_argument
     add("--out", type=Path, metavar="DIR", help="the run's folder, resumed if it holds one (runs/MODEL)")
     add("--minutes", type=float, default=math.inf, help="stop and save after training this long")
+    add("--renderers", type=int, metavar="N", help="processes that draw batches (on a GPU, all cores but one)")
     add("--checkpoint-seconds", type=float, default=30, metavar="S", help="(%(default)s)")
     add("--validate-every", type=int, metavar="STEPS", help="(1000; for a preset, an epoch)")
     add("--validation-clips", type=int, default=80, metavar="N", help="6 s each (%(default)s)")
@@ -121,16 +140,20 @@ def _check(args: argparse.Namespace) -> None:
 def _train_model(args: argparse.Namespace) -> None:
     model = first_model(args.model, args.init, args.seed)
     args.out = args.out or Path("runs", model.architecture)
-    model = as_begun(model, args.out / WEIGHTS)
+    model = as_begun(widened(model, args.widen, args.seed) if args.widen else model, args.out / WEIGHTS)
     rate = (0.002 if args.init else 0.01) if args.learning_rate is None else args.learning_rate
-    recipe = Recipe(args.seed, args.steps or 3000, rate, args.clips, args.frames)
+    recipe = Recipe(args.seed, args.steps or 3000, rate, args.clips, args.frames, repeats=args.repeats or None)
     source, held_out = _sources(args)
-    lesson = NoteLesson(model, with_edges(source), draw_clips(held_out, args.validation_clips))
+    lesson = NoteLesson(model, with_edges(source), draw_clips(held_out, args.validation_clips), all_keys=args.all_keys)
+    lesson.identity["--widen"] = args.widen
     trainer = Trainer(lesson, recipe, args.out)
     if not trainer.finished:
         print(f"{'Resuming' if trainer.step else 'Starting'} at step {trainer.step}, on {trainer.mesh.size} device(s).")
         trainer.run(
-            budget_s=60 * args.minutes, checkpoint_s=args.checkpoint_seconds, validate_every=args.validate_every or 1000
+            budget_s=60 * args.minutes,
+            checkpoint_s=args.checkpoint_seconds,
+            validate_every=args.validate_every or 1000,
+            renderers=cpu.spare_cores() if args.renderers is None else args.renderers,
         )
     state = "Finished" if trainer.finished else "Out of time (the same command goes on)"
     print(f"{state} at step {trainer.step} of {recipe.steps}. The weights, for rtamt's --model, are {trainer.weights}")

@@ -54,6 +54,8 @@ def choose_keys(rng: np.random.Generator, targets: np.ndarray, count: int) -> tu
 
     Also returns each one's weight, the inverse of its chance, so that on average the loss is that of all keys.
     """
+    if count == KEYS:
+        return np.arange(KEYS), np.ones(KEYS)
     struck = (targets[0] < STRIKE_WINDOW_S).any(axis=0)
     odds = 1.0 + 15.0 * struck + 4.0 * targets[1].any(axis=0)
     impostors = (np.flatnonzero(struck)[:, None] + _IMPOSTORS).ravel()

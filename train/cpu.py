@@ -1,4 +1,4 @@
-"""Setting a process up to train on a CPU."""
+"""How training uses the processor's cores and memory."""
 
 import ctypes
 import platform
@@ -13,6 +13,11 @@ def share_cores(clips: int) -> None:
     """Steps this small gain little from threads, but much from giving each core its own clips."""
     cores = joblib.cpu_count()
     jax.config.update("jax_num_cpu_devices", max(count for count in range(1, cores + 1) if clips % count == 0))
+
+
+def spare_cores() -> int:
+    """Those that training leaves free to render."""
+    return 0 if jax.default_backend() == "cpu" else joblib.cpu_count() - 1
 
 
 def keep_memory() -> None:

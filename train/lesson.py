@@ -23,18 +23,19 @@ _ALL_KEYS_SHARE = 0.02  # of the steps, at the end: each key then hears from all
 
 
 class NoteLesson:
-    def __init__(self, model: Model, source: ClipSource, held_out: list[Clip]) -> None:
+    def __init__(self, model: Model, source: ClipSource, held_out: list[Clip], *, all_keys: bool = False) -> None:
+        self._all_keys_share = 1 if all_keys else _ALL_KEYS_SHARE
         self._model, self._source, self._held_out = model, source, held_out
         self._bank = jax.device_get(design_bank(model.front_end, SAMPLE_RATE))
         self.first_params = model.params
         self.optimiser = objective.optimiser()
         parts = asdict(model.network, dict_factory=lambda sizes: {name: size for name, size in sizes if size})
-        self.identity: dict[str, Any] = {"network": parts}
+        self.identity: dict[str, Any] = {"network": parts, "--all-keys": all_keys or None}
         first, second = PartitionSpec(BATCH_AXIS), PartitionSpec(None, BATCH_AXIS)
         self.batch_axes = Batch(second, first, first, Targets(*[second] * len(Targets._fields)))  # type: ignore
 
     def draw(self, rng: np.random.Generator, recipe: Recipe, step: int) -> Batch:
-        keys = KEYS if step >= (1 - _ALL_KEYS_SHARE) * recipe.steps else _FEW_KEYS
+        keys = KEYS if step >= (1 - self._all_keys_share) * recipe.steps else _FEW_KEYS
         return draw_batch(rng, self._source, self._model.front_end, recipe.clips, recipe.frames, keys)
 
     def loss(self, params: Params, batch: Batch) -> jax.Array:

@@ -4,8 +4,8 @@ import io
 import json
 import math
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -20,6 +20,7 @@ from tqdm import tqdm
 from rtamt.errors import RtamtError
 from rtamt.files import write_atomically
 from rtamt.network import Params
+from train import feed
 
 BATCH_AXIS = "clips"
 WEIGHTS = "weights.npz"
@@ -39,6 +40,7 @@ class Recipe:
     clips: int
     frames: int
     patience: int | None = None  # stop after this many steps with no gain, and keep the best weights
+    repeats: int | None = None  # how many more times each batch is learned from
 
     def rate(self, step: int) -> float:
         """Up quickly, level, then straight down to zero."""
@@ -93,9 +95,13 @@ class Trainer:
         budget_s: float,
         checkpoint_s: float,
         validate_every: int,
+        renderers: int = 0,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        """Train until the run is finished, or until this call has used ``budget_s`` of ``clock``."""
+        """Train until the run is finished, or until this call has used ``budget_s`` of ``clock``.
+
+        With ``renderers``, that many processes draw the batches.
+        """
         recipe = self._recipe
         self._folder.mkdir(parents=True, exist_ok=True)
         update = jax.jit(self._update, donate_argnums=0)
@@ -104,8 +110,9 @@ class Trainer:
         started = saved = clock()
         spent_before_s = self.spent_s
         losses = []
-        with tqdm(total=recipe.steps, initial=self.step, unit="step", mininterval=2, smoothing=0.05) as bar:
-            for batch in self._batches():
+        bar = tqdm(total=recipe.steps, initial=self.step, unit="step", mininterval=2, smoothing=0.05)
+        with bar, closing(self._batches(renderers)) as batches:
+            for batch in batches:
                 self._state, loss = update(self._state, batch, recipe.rate(self.step), self.step)
                 if not np.isfinite(loss):
                     raise RtamtError(f"the loss is not finite at step {self.step}: try a lower --learning-rate")
@@ -127,18 +134,19 @@ class Trainer:
                 if last or (reporting and self.finished):
                     break
 
-    def _batches(self) -> Iterator[Any]:
-        """The remaining steps' batches, each drawn while the one before is learned. A step's number seeds it."""
+    def _batches(self, renderers: int) -> Generator[Any]:
+        """The remaining steps' batches. Each is seeded by the first step that uses it."""
         recipe = self._recipe
+        shares = jax.tree.map(lambda axes: NamedSharding(self.mesh, axes), self._lesson.batch_axes)
 
         def draw(step: int) -> Any:
             return self._lesson.draw(np.random.default_rng([recipe.seed, step]), recipe, step)
 
-        with ThreadPoolExecutor(1) as pool:
-            coming = pool.submit(draw, self.step)
-            for step in range(self.step, recipe.steps):
-                batch, coming = coming.result(), pool.submit(draw, step + 1)
-                yield batch
+        steps, repeats = range(self.step, recipe.steps), recipe.repeats or 0
+        with feed.drawn(draw, feed.fresh_steps(steps, repeats), renderers, self._folder / "batches") as drawn:
+            placed = feed.one_ahead(jax.device_put(batch, shares) for batch in drawn)
+            with closing(placed):
+                yield from feed.repeated(placed, steps, repeats)
 
     def _update(self, state: Any, batch: Any, rate: float, step: int) -> tuple[Any, jax.Array]:
         """Each device takes its share of the batch."""

@@ -15,6 +15,8 @@ from train.batches import WARM_UP_FRAMES, Batch, Targets
 
 _SETTLING_FRAMES = 8  # the network starts in mid-music, and cannot know what came just before
 _STRIKE_WEIGHT = 1.5
+_URGENT_S = 0.004, 0.024  # after any strike: what a live network decides here sets its delay
+_URGENT_WEIGHT = 3
 _KEYS_PER_LOSS = 32  # losses are sums over keys, so that silent keys do not dilute them
 
 
@@ -31,15 +33,18 @@ def predict(
     return seen[0], bilstm.look_back(settings, params, bilstm.end_state(settings, keys), seen, keys)[1]
 
 
-def _frame_losses(beliefs: Beliefs, targets: Targets) -> jax.Array:
+def _frame_losses(beliefs: Beliefs, targets: Targets, *, live: bool) -> jax.Array:
     age_s = targets.age_s
     struck = age_s < STRIKE_WINDOW_S
     # The first milliseconds hold almost nothing to hear, and nobody needs the window's end placed exactly.
-    weight = jnp.where(struck, _STRIKE_WEIGHT * jnp.minimum(age_s / 0.015, 1), age_s > STRIKE_WINDOW_S + 0.02)
+    weight = jnp.where(struck, _STRIKE_WEIGHT * jnp.minimum(age_s / 0.01, 1), age_s > STRIKE_WINDOW_S + 0.02)
+    urgent = live & ((age_s > _URGENT_S[0]) & (age_s < _URGENT_S[1])).any(axis=-1, keepdims=True)
+    strike_weight = jnp.where(urgent, _URGENT_WEIGHT, 1) * weight
 
     def detection(struck_logit: jax.Array, sounding_logit: jax.Array) -> jax.Array:
         cross_entropy = optax.sigmoid_binary_cross_entropy
-        return weight * cross_entropy(struck_logit, struck) + 0.2 * cross_entropy(sounding_logit, targets.sounding)
+        strikes = strike_weight * cross_entropy(struck_logit, struck)
+        return strikes + 0.2 * cross_entropy(sounding_logit, targets.sounding)
 
     force = 0.08 * optax.huber_loss((beliefs.velocity - targets.velocity) / 8)
     force += 0.2 * optax.huber_loss((beliefs.loudness_db - targets.loudness_db) / 2.5)
@@ -56,8 +61,8 @@ def _file_losses(live: Beliefs, hindsight: Hindsight, targets: Targets) -> jax.A
     cross_entropy = optax.sigmoid_binary_cross_entropy
     beliefs = hindsight.beliefs
     return (
-        _frame_losses(beliefs, targets)
-        + _frame_losses(live, targets)  # in full, so that the forward network is a live model too
+        _frame_losses(beliefs, targets, live=False)
+        + _frame_losses(live, targets, live=True)  # in full, so that the forward network is a live model too
         + 0.2 * cross_entropy(beliefs.sounding, targets.sounding)
         + 0.05 * cross_entropy(hindsight.held, targets.held)
     )
@@ -66,7 +71,7 @@ def _file_losses(live: Beliefs, hindsight: Hindsight, targets: Targets) -> jax.A
 def loss(params: Params, settings: LiveNetwork | BilstmSettings, bank: FilterBank, batch: Batch) -> jax.Array:
     output = predict(settings, params, bank, jnp.asarray(batch.hops), jnp.asarray(batch.keys))
     if not isinstance(settings, BilstmSettings):
-        losses = _frame_losses(output, batch.targets)[_SETTLING_FRAMES:]
+        losses = _frame_losses(output, batch.targets, live=True)[_SETTLING_FRAMES:]
     else:
         losses = _file_losses(output[0], output[1], batch.targets)[_SETTLING_FRAMES:-_SETTLING_FRAMES]
     return (losses * batch.key_weights).sum(axis=-1).mean() / _KEYS_PER_LOSS

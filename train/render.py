@@ -36,9 +36,12 @@ class Studio:
         def below(low_db: float, high_db: float) -> float:
             return 10 ** (-rng.uniform(low_db, high_db) / 20)
 
-        if self.dry:
+        def levelled(audio: np.ndarray) -> Clip:
             gain = below(12, 66)
             return Clip(audio * gain, performance, loudness_db + 20 * np.log10(gain / piano_rms) - _BIN_BELOW_NOTE_DB)
+
+        if self.dry:
+            return levelled(audio)
         if self.knocks and rng.random() < 0.6:
             audio += instrument.action_noise(rng, self.knocks, performance, samples) / max(piano_rms, 1)
         if rng.random() < (0.2 if has_piano else 0.92):
@@ -54,9 +57,7 @@ class Studio:
             audio += acoustics.hiss(rng, samples) * below(15 if rng.random() < 0.3 else 28, 65)
         if rng.random() < (0.1 if has_piano else 0.3):
             audio += acoustics.hum(rng, samples) * (below(15, 50) if has_piano else below(0, 40))
-        gain = below(12, 66)
-        loudness_db += 20 * np.log10(gain / piano_rms) - _BIN_BELOW_NOTE_DB
-        return Clip(acoustics.narrow(rng, acoustics.overload(rng, audio * gain)), performance, loudness_db)
+        return levelled(acoustics.narrow(rng, acoustics.overload(rng, audio)))
 
     def _score(self, rng: np.random.Generator, length_s: float) -> Performance:
         chance = rng.random()

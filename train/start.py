@@ -64,6 +64,6 @@ def first_model(architecture: str | None, init: str | None, seed: int) -> Model:
 
 
 def as_begun(model: Model, weights: Path) -> Model:
-    """A run that was begun with fewer parts than ``model`` has goes on with those."""
+    """A run goes on in the shape that it was begun in, though ``--init`` may name larger weights by now."""
     begun = load_model(weights) if weights.exists() else model
-    return begun if begun.network != model.network == _with_every_part(begun.network) else model
+    return begun if begun.architecture == model.architecture else model

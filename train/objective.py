@@ -46,8 +46,8 @@ def _frame_losses(beliefs: Beliefs, targets: Targets, *, live: bool) -> jax.Arra
         strikes = strike_weight * cross_entropy(struck_logit, struck)
         return strikes + 0.2 * cross_entropy(sounding_logit, targets.sounding)
 
-    force = 0.08 * optax.huber_loss((beliefs.velocity - targets.velocity) / 8)
-    force += 0.2 * optax.huber_loss((beliefs.loudness_db - targets.loudness_db) / 2.5)
+    force = 0.16 * optax.huber_loss((beliefs.velocity - targets.velocity) / 8)
+    force += 0.4 * optax.huber_loss((beliefs.loudness_db - targets.loudness_db) / 2.5)
     description = 0.15 * optax.huber_loss((beliefs.age_s - age_s) / 0.01) + force * (targets.velocity > 0)
     return (
         detection(beliefs.struck, beliefs.sounding)

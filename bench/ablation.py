@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import optax
-
 from bench.accuracy import group_means, live_figures
 from bench.recordings import Recording
 from bench.replay import replays
@@ -31,7 +29,7 @@ _VALIDATION_CLIPS = 40
 class _Variant:
     network: LstmSettings = field(default_factory=LstmSettings)
     studio: Callable[[Studio], Studio] = lambda studio: studio
-    optimiser: Callable[[], optax.GradientTransformation] = objective.optimiser
+    muon: bool = True
     seed: int = 0
 
 
@@ -43,7 +41,7 @@ VARIANTS = {
     "music": _Variant(studio=lambda studio: replace(studio, collections=[])),
     "neighbours": _Variant(LstmSettings(neighbour_offsets=(-KEYS,))),  # that neighbour is off the keyboard
     "details": _Variant(LstmSettings(semitone_width=0)),
-    "muon": _Variant(optimiser=lambda: optax.chain(optax.clip_by_global_norm(0.5), optax.adam(0.3, b2=0.99))),
+    "muon": _Variant(muon=False),
 }
 
 
@@ -59,7 +57,7 @@ def ablation(
         blank = LiveModel({}, network=variant.network)
         first = replace(blank, params=blank.random_params(variant.seed))
         lesson = NoteLesson(first, with_edges(variant.studio(studio).render), clips)
-        lesson.optimiser = variant.optimiser()
+        lesson.optimiser = objective.optimiser(muon=variant.muon)
         trainer = Trainer(lesson, Recipe(variant.seed, steps, learning_rate=0.01, clips=4, frames=100), folder)
         if not trainer.finished:
             trainer.run(budget_s=math.inf, checkpoint_s=30, validate_every=steps)

@@ -1,19 +1,19 @@
 import os
+import shutil
+import tempfile
 
 import pytest
 
-from tests.helpers import NO_JACK
+# The tests' many processes would each compile the same networks. JAX reads these when it is imported.
+_OWNS_THE_CACHE = "PYTEST_XDIST_WORKER" not in os.environ
+if _OWNS_THE_CACHE:
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = tempfile.mkdtemp(prefix="rtamt-compiled-")
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
 
 
-@pytest.fixture(scope="session", autouse=True)
-def shared_compilations(tmp_path_factory):
-    """The many processes that the tests start would each compile the same networks."""
-    cache = {
-        "JAX_COMPILATION_CACHE_DIR": str(tmp_path_factory.mktemp("compiled")),
-        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
-    }
-    os.environ |= cache
-    NO_JACK.update(cache)
+def pytest_unconfigure():
+    if _OWNS_THE_CACHE:
+        shutil.rmtree(os.environ["JAX_COMPILATION_CACHE_DIR"])
 
 
 @pytest.fixture

@@ -77,12 +77,12 @@ def loss(params: Params, settings: LiveNetwork | BilstmSettings, bank: FilterBan
     return (losses * batch.key_weights).sum(axis=-1).mean() / _KEYS_PER_LOSS
 
 
-def optimiser() -> optax.GradientTransformation:
+def optimiser(*, muon: bool = True) -> optax.GradientTransformation:
     """Muon for the hidden matrices and Adam for the rest, at a rate of 1: the trainer scales each update."""
 
     def kinds(params: Params) -> Params:
         def kind(path: tuple[object, ...], array: jax.Array) -> str:
-            return "muon" if array.ndim == 2 and "head" not in jax.tree_util.keystr(path) else "adam"
+            return "muon" if muon and array.ndim == 2 and "head" not in jax.tree_util.keystr(path) else "adam"
 
         return jax.tree.map_with_path(kind, params)
 

@@ -1,15 +1,13 @@
 """The files that a transcription is saved as."""
 
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
-
-import mido
 
 from rtamt.errors import RtamtError
 from rtamt.midifile import TrackWriter
-from rtamt.notes import SUSTAIN_CONTROL, Performance, note_name
+from rtamt.notes import Performance, note_name
 from rtamt.score.options import ScoreOptions
+from rtamt.voices import PEDAL, message_for
 
 SCORE_FORMATS = ("musicxml", "pdf", "svg")
 FORMATS = ("mid", "csv", "png", *SCORE_FORMATS)
@@ -45,19 +43,14 @@ def require_writable(path: Path, *, overwrite: bool) -> None:
 def as_midi(performance: Performance, midi_channel: int, tempo_bpm: float) -> bytes:
     # At one instant: notes end, then the pedal moves, then notes start.
     events = [
-        (time_s, 1, SUSTAIN_CONTROL, value)
+        (time_s, 1, PEDAL, value)
         for press in performance.pedal_s.tolist()
         for time_s, value in zip(press, (127, 0), strict=True)
     ]
     for onset_s, offset_s, pitch, velocity in performance.notes.tolist():
         events += [(onset_s, 2, pitch, velocity), (offset_s, 0, pitch, 0)]
-
-    def messages() -> Iterator[mido.Message]:
-        for time_s, kind, number, value in sorted(events):
-            status = (0x80, 0xB0, 0x90)[kind] + midi_channel - 1
-            yield mido.Message.from_bytes([status, number, value], time=time_s)
-
-    return TrackWriter(tempo_bpm).content(messages())
+    messages = (message_for((midi_channel - 1, note), force, time_s) for time_s, _, note, force in sorted(events))
+    return TrackWriter(tempo_bpm).content(messages)
 
 
 def as_csv(performance: Performance) -> bytes:

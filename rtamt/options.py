@@ -19,9 +19,9 @@ class Response(NamedTuple):
 
 
 RESPONSES = {
-    "fast": Response(-2.0, -0.2, 0, glances=True),
+    "fast": Response(-4.5, 1.2, 0, glances=True),
     "balanced": Response(0, 0, 0),
-    "accurate": Response(1.7, -0.6, 0.05),
+    "accurate": Response(0, -0.3, 0.05),
 }
 
 

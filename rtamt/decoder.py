@@ -86,7 +86,7 @@ class NoteDecoder:
 
     def _notes(self, beliefs: Beliefs, now_s: float, gated: Callable[[], bool]) -> list[KeyEvent]:
         settings, response = self.settings, RESPONSES[self.response]
-        early, late = settings.early_threshold + response.early_shift, settings.late_threshold + response.late_shift
+        early, late = response.thresholds or (settings.early_threshold, settings.late_threshold)
         struck = np.asarray(beliefs.struck) - threshold_shift(self.sensitivity)
         self._armed |= struck < settings.rearm_threshold
         faded = self._sounding & self._armed & (np.asarray(beliefs.sounding) < settings.release_threshold)

@@ -12,16 +12,15 @@ OPEN_GATE_DB = -90.0
 
 
 class Response(NamedTuple):
-    early_shift: float  # added to the live decoder's two thresholds
-    late_shift: float
-    wait_s: float  # no younger strike starts a note
+    thresholds: tuple[float, float] | None = None  # early and late, in place of the model's own
+    wait_s: float = 0  # no younger strike starts a note
     glances: bool = False  # while a young strike is in doubt, listen again after half a hop
 
 
 RESPONSES = {
-    "fast": Response(-4.5, 1.2, 0, glances=True),
-    "balanced": Response(0, 0, 0),
-    "accurate": Response(0, -0.3, 0.05),
+    "fast": Response((-0.6, 2.5), glances=True),
+    "balanced": Response(),
+    "accurate": Response((3.7, 0.8), wait_s=0.05),
 }
 
 

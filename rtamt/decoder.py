@@ -21,7 +21,7 @@ from rtamt.voices import PEDAL
 
 _SENSITIVITY_SPAN = 4.0  # in logits, from sensitivity 0 to 1
 _GAIN_MEMORY_NOTES = 200
-_HINT = -4.0  # a logit
+_HINT = -5.0  # a logit
 _YOUNG_S = 0.03
 
 

@@ -18,7 +18,7 @@ class Response(NamedTuple):
 
 
 RESPONSES = {
-    "fast": Response((-0.6, 2.5), glances=True),
+    "fast": Response((-0.65, 2.5), glances=True),
     "balanced": Response(),
     "accurate": Response((3.7, 0.8), wait_s=0.05),
 }

@@ -15,6 +15,7 @@ from train.sounds import files_under
 ARCHIVE_SUFFIXES = (".tar", ".xz", ".gz", ".bz2", ".tgz")
 RING_IN_S = 3.0  # notes struck this long before a clip may still sound in it
 _MIN_REPEAT_S = 0.05
+_LINGERING_SHARE = 0.35  # few and long notes, lest a steady tone be taken for hum
 
 
 def midi_files(path: Path) -> Iterator[tuple[Path, mido.MidiFile]]:
@@ -67,16 +68,17 @@ def excerpt(rng: np.random.Generator, collections: Sequence[Sequence[Performance
 def improvise(rng: np.random.Generator, length_s: float) -> Performance:
     """Single notes, chords, octaves and repeats that follow no style, and reach every key."""
     rows = []
-    gap_s = log_uniform(rng, 0.08, 0.9)
+    lingers = rng.random() < _LINGERING_SHARE
+    gap_s = log_uniform(rng, 1.5, 5) if lingers else log_uniform(rng, 0.08, 0.9)
     loudness = rng.uniform(35, 100)
     chord: list[int] = []
-    time_s = rng.uniform(-1.5, 0.5 * length_s)
+    time_s = rng.uniform(-RING_IN_S, 1) if lingers else rng.uniform(-1.5, 0.5 * length_s)
     while time_s < length_s:
         if not chord or rng.random() > 0.25:
             root = int(rng.integers(LOWEST_PITCH, HIGHEST_PITCH + 1))
             steps = rng.choice([1, 2, 3, 3, 4, 4, 5, 7, 7, 9, 12, 12, 12, 19, 24], pick(rng, [0, 0, 0, 1, 1, 2, 3, 5]))
             chord = [root, *(root + pick(rng, [-1, 1]) * np.cumsum(steps))]
-        held_s = log_uniform(rng, 0.05, 2.5)
+        held_s = rng.uniform(2, 7) if lingers else log_uniform(rng, 0.05, 2.5)
         spread_s = rng.uniform(0, 0.015)
         for pitch in chord:
             onset_s = time_s + rng.normal(0, spread_s)

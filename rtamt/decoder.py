@@ -2,7 +2,7 @@
 
 A note starts at the first frame where the network is sure enough. Just after a strike it must
 be very sure, since waiting is cheap and brings more evidence; the bar falls as the strike ages.
-So clear notes leave early and hard ones wait, with no fixed look-ahead.
+So clear notes leave early and hard ones wait, with no fixed look-ahead. A response may set other bars.
 """
 
 from collections.abc import Callable

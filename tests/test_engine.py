@@ -190,7 +190,7 @@ def test_higher_sensitivity_fires_sooner():
 def test_each_response_waits_longer_than_the_last_and_hears_the_clip():
     heard = [live_notes(demo_audio(), response=name) for name in RESPONSES]
     fast, balanced, accurate = (delays_ms(demo_notes(), notes)[1].mean() for notes in heard)
-    assert fast < balanced < accurate < 65
+    assert fast < balanced < accurate < 60
     assert min(live_score(demo_notes(), notes).f1 for notes in heard) > 0.85
 
 

@@ -15,7 +15,7 @@ from train.sounds import files_under
 ARCHIVE_SUFFIXES = (".tar", ".xz", ".gz", ".bz2", ".tgz")
 RING_IN_S = 3.0  # notes struck this long before a clip may still sound in it
 _MIN_REPEAT_S = 0.05
-_LINGERING_SHARE = 0.35  # few and long notes, lest a steady tone be taken for hum
+_LINGERING_SHARE = 0.35  # few and long notes, without which a network cuts held keys short
 
 
 def midi_files(path: Path) -> Iterator[tuple[Path, mido.MidiFile]]:

@@ -8,28 +8,27 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bench import accuracy, score
-from bench.ablation import VARIANTS, ablation
-from bench.errors import errors
-from bench.false_notes import false_notes
-from bench.files import files
-from bench.jack_rig import jack_rig
-from bench.latency import latency
-from bench.loopback import loopback
-from bench.papers import papers
-from bench.peers import Peers
-from bench.recordings import Conditions, find_recordings
+from bench.accuracy import score, scorers
+from bench.accuracy.ablation import VARIANTS, ablation
+from bench.accuracy.errors import errors
+from bench.accuracy.false_notes import false_notes
+from bench.accuracy.papers import papers
+from bench.accuracy.recordings import Conditions, find_recordings
+from bench.accuracy.tradeoff import tradeoff
 from bench.report import Report, bars
-from bench.soak import soak
-from bench.tradeoff import tradeoff
+from bench.rigs.jack_server import jack_rig
+from bench.rigs.peers import Peers
+from bench.timing.files import files
+from bench.timing.latency import latency
+from bench.timing.loopback import loopback
+from bench.timing.soak import soak
 from rtamt import backend
-from rtamt.cli import Parser, add_backend_option, exit_code
-from rtamt.engine import live_model
+from rtamt.cli.parsing import Parser, add_backend_option, exit_code
 from rtamt.errors import RtamtError
+from rtamt.models.weights import ARCHITECTURES, LIVE_MODELS, FileModel, LiveModel, live_model, load_model
 from rtamt.options import RESPONSES, LiveOptions, require_limits
-from rtamt.weights import ARCHITECTURES, LIVE_MODELS, FileModel, LiveModel, load_model
-from train.corpus import Corpus
-from train.sequenced import HELD_OUT, read_sections
+from train.data.corpus import Corpus
+from train.score.sequenced import HELD_OUT, read_sections
 
 _PIANO = Path("/usr/share/sounds/sf2/FluidR3_GM.sf2")  # where Debian puts it
 _LIMITS = {
@@ -53,28 +52,28 @@ def _accuracy(args: argparse.Namespace, report: Report) -> None:
         raise RtamtError("--midi scores finished files, so the options that change the audio cannot apply")
     with ExitStack() as stack:
         rig = stack.enter_context(jack_rig(args.rate or 48000, args.jack)) if args.jack else None
-        scorers = {}
+        chosen = {}
         for name in args.model or ([] if args.midi else ["lstm"] if rig else ARCHITECTURES):
             model = load_model(name)
             if rig:
                 options = ["--model", name, "--sensitivity", str(args.sensitivity), "--response", args.response]
                 options += ["--backend", args.backend]
-                scorers[name] = accuracy.jack_scorer(rig, options, replace(conditions, sample_rate=rig.sample_rate))
+                chosen[name] = scorers.jack_scorer(rig, options, replace(conditions, sample_rate=rig.sample_rate))
             elif isinstance(model, FileModel):
-                scorers[name] = accuracy.file_scorer(model, args.sensitivity, conditions)
+                chosen[name] = scorers.file_scorer(model, args.sensitivity, conditions)
             else:
-                scorers[name] = accuracy.engine_scorer(model, args.sensitivity, args.response, conditions)
+                chosen[name] = scorers.engine_scorer(model, args.sensitivity, args.response, conditions)
         peers = args.midi or []
         if not (args.model or args.midi or rig) and conditions == Conditions():
             peers = sorted(path for path in (args.folder.resolve().parent / "peers").glob("*") if path.is_dir())
-        scorers |= {str(folder if args.midi else folder.name): accuracy.midi_scorer(folder) for folder in peers}
+        chosen |= {str(folder if args.midi else folder.name): scorers.midi_scorer(folder) for folder in peers}
         means = []
-        for name, scorer in scorers.items():
-            rows = accuracy.score_groups(recordings, scorer)
+        for name, scorer in chosen.items():
+            rows = scorers.score_groups(recordings, scorer)
             report.add(name, rows)
             means.append((name, rows[-1][1]))
     if len(means) > 1:
-        report.add("means, side by side", together := accuracy.side_by_side(means))
+        report.add("means, side by side", together := scorers.side_by_side(means))
         report.draw = lambda figure: bars(figure, together)
 
 

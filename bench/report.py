@@ -18,8 +18,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from rtamt.atomic import write_atomically
 from rtamt.errors import printable
-from rtamt.files import write_atomically
 
 Figures = dict[str, float]
 Rows = list[tuple[str, Figures]]

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from rtamt.errors import RtamtError
 
 if TYPE_CHECKING:
-    from rtamt.engine import StreamingTranscriber
+    from rtamt.engine.transcriber import StreamingTranscriber
     from rtamt.offline.transcription import Transcription, transcribe
 
 __all__ = ["RtamtError", "StreamingTranscriber", "Transcription", "transcribe"]
 _HOMES = {
-    "StreamingTranscriber": "rtamt.engine",
+    "StreamingTranscriber": "rtamt.engine.transcriber",
     "Transcription": "rtamt.offline.transcription",
     "transcribe": "rtamt.offline.transcription",
 }

@@ -1,3 +1,3 @@
-from rtamt.cli import main
+from rtamt.cli.main import main
 
 main()

@@ -14,11 +14,11 @@ OPEN_GATE_DB = -90.0
 class Response(NamedTuple):
     thresholds: tuple[float, float] | None = None  # early and late, in place of the model's own
     wait_s: float = 0  # no younger strike starts a note
-    glances: bool = False  # while a young strike is in doubt, listen again after half a hop
+    half_hops: bool = False  # while an onset is pending, run the network again after half a hop
 
 
 RESPONSES = {
-    "fast": Response((-0.65, 2.5), glances=True),
+    "fast": Response((-0.65, 2.5), half_hops=True),
     "balanced": Response(),
     "accurate": Response((3.7, 0.8), wait_s=0.05),
 }

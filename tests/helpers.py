@@ -6,16 +6,16 @@ from pathlib import Path
 import mido
 import numpy as np
 
-from rtamt.cli import DEMO_CLIP
-from rtamt.notes import from_messages, note_array
-from train.fluidsynth import synthesise
-from train.sounds import read_mono
+from rtamt.assets import DEMO_CLIP
+from rtamt.midi.reader import from_messages
+from rtamt.notes import note_array
+from train.data.fluidsynth import synthesise
+from train.data.sounds import read_mono
 
 ROOT = Path(__file__).parent.parent
-# The shipped weights know the first of these pianos, so tests on it check the plumbing and not the accuracy.
+# The shipped weights have learned from the first of these pianos, so they hear it better than most.
 SOUNDFONT = Path("/usr/share/sounds/sf2/FluidR3_GM.sf2")
 SMALL_SOUNDFONT = Path("/usr/share/sounds/sf2/TimGM6mb.sf2")
-CHORD = (55, 64, 72)  # a voicing that seldom brings an octave ghost
 # With --midi-system jack, this is a machine with no MIDI system.
 NO_JACK = {**os.environ, "JACK_DEFAULT_SERVER": "rtamt-absent", "JACK_NO_START_SERVER": "1"}
 
@@ -23,11 +23,6 @@ NO_JACK = {**os.environ, "JACK_DEFAULT_SERVER": "rtamt-absent", "JACK_NO_START_S
 def piano(notes, rate=16000):
     audio = synthesise(SOUNDFONT, note_array(notes), rate, reverb=True)
     return 0.3 * audio / np.abs(audio).max()
-
-
-def held_chord(rate, seconds=12):
-    """One chord from 0.2 s on, struck again every 0.8 s and never let go."""
-    return piano([(at, at + 0.8, pitch, 90) for at in np.arange(0.2, seconds, 0.8) for pitch in CHORD], rate)
 
 
 def pedalled(rate, seconds=2, held_s=60):
@@ -45,6 +40,10 @@ def demo_audio(rate=16000):
 def notes_of(messages):
     """By the times that the messages claim."""
     return from_messages((message.time, message) for message in messages).notes
+
+
+def pedal_moves(messages):
+    return [(message.channel, message.value) for message in messages if message.is_cc(64)]
 
 
 def assert_every_note_ends(messages):
@@ -66,6 +65,12 @@ def saved_notes(path):
     messages = list(mido.MidiFile(path))
     assert_every_note_ends(messages)
     return from_messages(zip(np.cumsum([message.time for message in messages]), messages, strict=True)).notes
+
+
+def assert_notes(notes, rows, atol=0.001):
+    """Exactly these notes, but for the rounding of their times."""
+    assert notes[["pitch", "velocity"]].tolist() == note_array(rows)[["pitch", "velocity"]].tolist()
+    np.testing.assert_allclose(notes.tolist(), note_array(rows).tolist(), atol=atol, rtol=0)
 
 
 def run(module, *arguments, cwd=ROOT, env=NO_JACK):

@@ -5,7 +5,8 @@ import pytest
 
 from rtamt import RtamtError
 from rtamt.metrics import file_score, frame_f1, live_score, match_live, pedal_accuracy
-from rtamt.notes import Performance, from_messages, note_array, read_midi
+from rtamt.midi.reader import from_messages, read_midi
+from rtamt.notes import Performance, note_array
 
 
 def test_the_live_window_runs_from_20_ms_early_to_100_ms_late():

@@ -8,21 +8,21 @@ from pathlib import Path
 import numpy as np
 
 from rtamt import backend
-from rtamt.cli import Parser, add_backend_option, exit_code
+from rtamt.cli.parsing import Parser, add_backend_option, exit_code
 from rtamt.errors import RtamtError, printable
+from rtamt.models.weights import ARCHITECTURES
 from rtamt.options import require_limits
-from rtamt.weights import ARCHITECTURES
-from train import cpu
-from train.clip import Clip, ClipSource, with_edges
-from train.corpus import Corpus, Split
-from train.lesson import NoteLesson
-from train.loop import WEIGHTS, Recipe, Trainer
+from train.data.clip import Clip, ClipSource, with_edges
+from train.data.corpus import Corpus, Split
+from train.data.recordings import Recordings, split_recordings
+from train.loop import cpu
+from train.loop.trainer import WEIGHTS, TrainConfig, Trainer
+from train.notes.start import as_begun, first_model
+from train.notes.task import NoteTask
+from train.notes.validation import draw_clips
+from train.notes.widen import widened
 from train.papers.command import run_preset
 from train.papers.presets import PRESETS
-from train.recordings import Recordings, split_recordings
-from train.start import as_begun, first_model
-from train.validation import draw_clips
-from train.widen import widened
 
 _LIMITS = {
     "steps": (1, 10**9),
@@ -64,7 +64,7 @@ def _parser() -> Parser:
     add("--recordings", type=Path, metavar="DIR", help="recordings with their truth, laid out as MAESTRO or MAPS")
     add("--recorded-share", type=float, default=0.5, metavar="0..1", help="of the clips, with both kinds (%(default)s)")
     add("--hold-out", nargs="+", action="extend", default=[], metavar="PATTERN", help="names kept for validation")
-    add = parser.add_argument_group("recipe").add_argument
+    add = parser.add_argument_group("config").add_argument
     add("--model", choices=ARCHITECTURES, help="the network to train (lstm, or that of --init)")
     add("--init", metavar="MODEL", help="start from a shipped model or a weights file; a cnn starts only a cnn")
     add("--widen", type=float, metavar="FACTOR", help="make an lstm's or bilstm's layers this much wider first")
@@ -121,9 +121,9 @@ def _sources(args: argparse.Namespace) -> tuple[ClipSource, ClipSource]:
             _describe(kind, parts)
         if not corpus.pianos.held_out:
             print("With one piano, validation has to use it too, and will flatter the model. Add a second.")
-        studios = corpus.studios(args.out.parent / "cache")
-        training.append(studios[0].render)
-        held_out.append(studios[1].render)
+        renderers = corpus.renderers(args.out.parent / "cache")
+        training.append(renderers[0].render)
+        held_out.append(renderers[1].render)
     return _mixed(training, args.recorded_share), _mixed(held_out, args.recorded_share)
 
 
@@ -142,11 +142,11 @@ def _train_model(args: argparse.Namespace) -> None:
     args.out = args.out or Path("runs", model.architecture)
     model = as_begun(widened(model, args.widen, args.seed) if args.widen else model, args.out / WEIGHTS)
     rate = (0.002 if args.init else 0.01) if args.learning_rate is None else args.learning_rate
-    recipe = Recipe(args.seed, args.steps or 3000, rate, args.clips, args.frames, repeats=args.repeats or None)
+    config = TrainConfig(args.seed, args.steps or 3000, rate, args.clips, args.frames, repeats=args.repeats or None)
     source, held_out = _sources(args)
-    lesson = NoteLesson(model, with_edges(source), draw_clips(held_out, args.validation_clips), all_keys=args.all_keys)
-    lesson.identity["--widen"] = args.widen
-    trainer = Trainer(lesson, recipe, args.out)
+    task = NoteTask(model, with_edges(source), draw_clips(held_out, args.validation_clips), all_keys=args.all_keys)
+    task.identity["--widen"] = args.widen
+    trainer = Trainer(task, config, args.out)
     if not trainer.finished:
         print(f"{'Resuming' if trainer.step else 'Starting'} at step {trainer.step}, on {trainer.mesh.size} device(s).")
         trainer.run(
@@ -156,7 +156,7 @@ def _train_model(args: argparse.Namespace) -> None:
             renderers=cpu.spare_cores() if args.renderers is None else args.renderers,
         )
     state = "Finished" if trainer.finished else "Out of time (the same command goes on)"
-    print(f"{state} at step {trainer.step} of {recipe.steps}. The weights, for rtamt's --model, are {trainer.weights}")
+    print(f"{state} at step {trainer.step} of {config.steps}. The weights, for rtamt's --model, are {trainer.weights}")
 
 
 def _train(args: argparse.Namespace) -> None:

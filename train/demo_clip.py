@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from rtamt.cli import DEMO_CLIP
+from rtamt.assets import DEMO_CLIP
 from rtamt.notes import note_array
-from train.fluidsynth import synthesise
+from train.data.fluidsynth import synthesise
 
 _SAMPLE_RATE = 22050
 _SIXTEENTH_S = 0.19

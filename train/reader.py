@@ -12,25 +12,25 @@ import numpy as np
 import optax
 from tqdm import tqdm
 
-from rtamt.cli import Parser, exit_code
-from rtamt.files import write_atomically
+from rtamt.atomic import write_atomically
+from rtamt.cli.parsing import Parser, exit_code
 from rtamt.notes import Performance
-from rtamt.score import cues, reader
-from rtamt.score.reader import DILATIONS, METRES, PERIODS_S, Pulse
-from train import objective
-from train.clip import log_uniform
-from train.loop import Recipe
-from train.sequenced import HELD_OUT, Section, read_sections
+from rtamt.score import features, networks
+from rtamt.score.networks import DILATIONS, METRES, PERIODS_S, Pulse
+from train.data.clip import log_uniform
+from train.loop.trainer import TrainConfig
+from train.notes import objective
+from train.score.sequenced import HELD_OUT, Section, read_sections
 
 _FRAMES, _NOTES, _CLIPS, _WIDTH = 480, 160, 8, 48
-_LENGTH_S = _FRAMES * cues.FRAME_S - cues.LEAD_S
+_LENGTH_S = _FRAMES * features.FRAME_S - features.LEAD_S
 
 
 class Example(NamedTuple):
-    pulse_cues: np.ndarray
+    pulse_features: np.ndarray
     pulse: Pulse  # as probabilities
     playing: np.ndarray  # the frames that count
-    hand_cues: np.ndarray
+    hand_features: np.ndarray
     left: np.ndarray  # -1 for a note that does not count
 
 
@@ -77,7 +77,7 @@ def draw_example(rng: np.random.Generator, section: Section) -> Example:
         notes[time] -= start_s
     heard, left = _as_heard(rng, Performance(notes, whole.pedal_s - start_s), section.left[inside])
 
-    times_s = np.arange(_FRAMES) * cues.FRAME_S - cues.LEAD_S
+    times_s = np.arange(_FRAMES) * features.FRAME_S - features.LEAD_S
     quarters = np.interp(times_s + start_s, clock[1], clock[0])
     metre = section.metre
 
@@ -97,15 +97,17 @@ def draw_example(rng: np.random.Generator, section: Section) -> Example:
     )
     playing = (times_s > notes["onset_s"][0] - 0.1) & (times_s < notes["onset_s"][-1] + 0.1)
     spare = max(0, _NOTES - len(left))
-    hand_cues = np.pad(cues.hand_cues(heard.notes[:_NOTES]), ((0, spare), (0, 0)))
-    return Example(cues.pulse_cues(heard, _FRAMES), pulse, playing, hand_cues, np.r_[left[:_NOTES], [-1] * spare])
+    hand_features = np.pad(features.hand_features(heard.notes[:_NOTES]), ((0, spare), (0, 0)))
+    return Example(
+        features.pulse_features(heard, _FRAMES), pulse, playing, hand_features, np.r_[left[:_NOTES], [-1] * spare]
+    )
 
 
 def _first_weights(rng: np.random.Generator, example: Example) -> dict[str, np.ndarray]:
     weights = {}
     sizes = {
-        "pulse": (example.pulse_cues.shape[1], 3 + len(PERIODS_S) + len(METRES)),
-        "hands": (example.hand_cues.shape[1], 1),
+        "pulse": (example.pulse_features.shape[1], 3 + len(PERIODS_S) + len(METRES)),
+        "hands": (example.hand_features.shape[1], 1),
     }
     for name, (inputs, outputs) in sizes.items():
         layers = {"input": (inputs, _WIDTH, 1.0), "head": (_WIDTH, outputs, 0.2)}
@@ -119,11 +121,11 @@ def _first_weights(rng: np.random.Generator, example: Example) -> dict[str, np.n
 
 def _loss(weights: dict[str, Any], batch: Example) -> jax.Array:
     binary, choice = optax.sigmoid_binary_cross_entropy, optax.softmax_cross_entropy
-    heard, true = Pulse.of(reader.forward(jnp, weights, "pulse", batch.pulse_cues)), batch.pulse
+    heard, true = Pulse.of(networks.forward(jnp, weights, "pulse", batch.pulse_features)), batch.pulse
     pulse = binary(heard.beat, true.beat) + binary(heard.downbeat, true.downbeat)
     pulse += 0.5 * binary(heard.division, true.division)
     pulse += 0.04 * (choice(heard.period, true.period) + choice(heard.metre, true.metre))
-    hands = binary(reader.forward(jnp, weights, "hands", batch.hand_cues)[..., 0], batch.left)
+    hands = binary(networks.forward(jnp, weights, "hands", batch.hand_features)[..., 0], batch.left)
     return (pulse * batch.playing).mean() + (hands * (batch.left >= 0)).mean()
 
 
@@ -133,7 +135,7 @@ def train(sections: list[Section], steps: int, seed: int) -> dict[str, np.ndarra
     weights = _first_weights(rng, draw_example(rng, sections[0]))
     optimiser = objective.optimiser()
     moments = optimiser.init(weights)
-    recipe = Recipe(seed, steps, 0.008, _CLIPS, _FRAMES)
+    config = TrainConfig(seed, steps, 0.008, _CLIPS, _FRAMES)
 
     @jax.jit
     def update(weights: Any, moments: Any, batch: Example, rate: float) -> tuple[Any, Any, jax.Array]:
@@ -145,7 +147,7 @@ def train(sections: list[Section], steps: int, seed: int) -> dict[str, np.ndarra
     for step in (bar := tqdm(range(steps), unit="step", mininterval=2)):
         examples = [draw_example(rng, sections[index]) for index in rng.choice(len(odds), _CLIPS, p=odds / odds.sum())]
         batch = jax.tree.map(lambda *parts: np.stack(parts).astype("f4"), *examples)
-        weights, moments, loss = update(weights, moments, batch, recipe.rate(step))
+        weights, moments, loss = update(weights, moments, batch, config.rate(step))
         losses.append(float(loss))
         bar.set_postfix_str(f"loss {np.mean(losses[-100:]):.4f}", refresh=False)
     return jax.device_get(weights)
@@ -161,7 +163,7 @@ def _main(args: argparse.Namespace) -> None:
 if __name__ == "__main__":
     parser = Parser(prog="python -m train.reader", description="Train the networks behind sheet music.")
     parser.add_argument("midi", type=Path, help="piano-midi.de's files: a folder or tar archive, by composer")
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="rtamt reads rtamt/score/reader.npz")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="rtamt reads rtamt/score/networks.npz")
     parser.add_argument("--steps", type=int, default=3000)
     parser.add_argument("--seed", type=int, default=0)
     sys.exit(exit_code("train", lambda: _main(parser.parse_args())))

@@ -5,8 +5,11 @@ import shutil
 import sys
 import threading
 import time
+from collections import deque
 from contextlib import suppress
 from statistics import median
+
+import mido
 
 from rtamt.errors import printable
 from rtamt.live.worker import Worker
@@ -24,7 +27,7 @@ def status_line(worker: Worker) -> str:
     bar = "#" * min(_METER_WIDTH, round(_METER_WIDTH * (1 + level_db / _METER_RANGE_DB)))
     level = "  CLIP" if peak >= 0.999 else f"{level_db:3.0f} dB"
     compute_ms = 1000 * median(worker.compute_s.copy())
-    notes = " ".join(map(note_name, worker.outlet.sounding())) + " (pedal)" * worker.outlet.pedal_down()
+    notes = " ".join(map(note_name, worker.router.sounding())) + " (pedal)" * worker.router.pedal_down()
     return (
         f"in {worker.picker.channel + 1} [{bar:<{_METER_WIDTH}}] {level} | "
         f"{compute_ms:.1f} ms/hop | dropouts {worker.dropouts} | {notes}"
@@ -41,7 +44,9 @@ class Display(threading.Thread):
         super().__init__(name="display", daemon=True)
         self._worker = worker
         self._redraws = sys.stdout.isatty()
-        self._list_notes = list_notes or not self._redraws
+        self._unshown: deque[mido.Message] = deque(maxlen=1000)
+        if list_notes or not self._redraws:
+            worker.router.listeners.append(self._queue)
         self._closed = threading.Event()
         self._logged = time.monotonic()
 
@@ -55,12 +60,16 @@ class Display(threading.Thread):
         self._closed.set()
         self.join(timeout=1)
 
+    def _queue(self, message: mido.Message) -> None:
+        if message.type == "note_on":
+            self._unshown.append(message)
+
     def _draw(self, status: str) -> None:
         width = shutil.get_terminal_size().columns - 1
-        unshown, notices = self._worker.outlet.unshown, self._worker.notices
-        if self._redraws and (notices or (unshown and self._list_notes)):
+        unshown, notices = self._unshown, self._worker.notices
+        if self._redraws and (notices or unshown):
             print(" " * width, end="\r", flush=True)
-        while unshown and self._list_notes:
+        while unshown:
             note = unshown.popleft()
             print(f"{note.time:8.2f} s  {note_name(note.note):<4} velocity {note.velocity}", flush=True)
         while notices:

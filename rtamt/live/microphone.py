@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rtamt.audiofile import require_channel
+from rtamt.audio.file import require_channel
 from rtamt.errors import RtamtError
 from rtamt.live.native import find_name, hushed
 from rtamt.live.sources import Source

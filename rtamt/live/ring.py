@@ -16,7 +16,7 @@ class RingBuffer:
     def __init__(self, capacity: int, channels: int) -> None:
         self._data = np.zeros((capacity, channels), np.float32)
         self._claimed = 0  # moves before a write, so that the reader can tell a torn copy
-        self._arrived = threading.Event()
+        self._wake = threading.Lock()  # a binary semaphore: the reader acquires it, and the writer only releases it
         self.written = 0
         self.last_write = (0, 0.0)  # ``written``, and the monotonic time at which it was reached
 
@@ -30,13 +30,14 @@ class RingBuffer:
         self._data[: len(block) - first] = block[first:]
         self.written = end
         self.last_write = end, time.monotonic()
-        self._arrived.set()
+        if self._wake.locked():
+            self._wake.release()
 
     def wait(self, position: int, timeout_s: float) -> bool:
         """Sleep until the next write, unless ``position`` has been reached. True if it then has."""
-        self._arrived.clear()
+        self._wake.acquire(blocking=False)
         if self.written < position:
-            self._arrived.wait(timeout_s)
+            self._wake.acquire(timeout=timeout_s)
         return self.written >= position
 
     def read(self, position: int, count: int) -> np.ndarray | None:

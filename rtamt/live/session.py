@@ -46,7 +46,7 @@ def run(worker: Worker) -> None:
     finally:
         worker.stopping = True
         worker.join(_WORKER_EXIT_S)
-        worker.outlet.finish(worker.engine.time_s)
+        worker.router.finish(worker.engine.time_s)
     if error := worker.error or worker.source.error:
         if isinstance(error, RtamtError):
             raise error
@@ -68,7 +68,7 @@ def _supervise(worker: Worker) -> None:
             )
         if polls % _SAVE_POLLS == 0:
             try:
-                worker.outlet.save(worker.engine.time_s)
+                worker.router.save(worker.engine.time_s)
             except OSError as error:
                 if saving:
                     worker.notices.append(f"cannot save the take just now ({error.strerror}); it is kept in memory")
@@ -81,8 +81,8 @@ def close_devices(worker: Worker, timeout_s: float = 1.5) -> None:
     def close() -> None:
         # The port waits for a JACK cycle while it holds the interpreter, which a running callback would need.
         worker.source.close()
-        if worker.outlet.port:
-            worker.outlet.port.close()
+        if worker.router.output.port:
+            worker.router.output.port.close()
 
     closer = threading.Thread(target=close, name="closer", daemon=True)
     closer.start()

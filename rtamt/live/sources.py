@@ -5,7 +5,8 @@ import time
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from rtamt.audiofile import AudioFile, regroup, require_channel
+from rtamt.audio.blocks import regroup
+from rtamt.audio.file import AudioFile, require_channel
 from rtamt.errors import RtamtError
 from rtamt.live.ring import RingBuffer
 from rtamt.options import require_range

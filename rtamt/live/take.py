@@ -6,9 +6,9 @@ from pathlib import Path
 
 import mido
 
+from rtamt.atomic import write_atomically
 from rtamt.errors import RtamtError
-from rtamt.files import write_atomically
-from rtamt.midifile import TrackWriter
+from rtamt.midi.writer import TrackWriter
 
 _SETTLED_S = 1.0  # a note-on is dated back, but never by this much
 

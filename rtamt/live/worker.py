@@ -1,4 +1,4 @@
-"""The thread that takes each hop from the ring, through the engine, to the outlet."""
+"""The thread that takes each hop from the ring, through the engine, to the router."""
 
 import threading
 import time
@@ -7,9 +7,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rtamt.engine import StreamingTranscriber, sanitise
+from rtamt.audio.blocks import sanitise
+from rtamt.engine.transcriber import StreamingTranscriber
 from rtamt.live.channels import ChannelPicker
-from rtamt.live.outlet import Outlet
+from rtamt.live.router import MidiRouter
 from rtamt.live.sources import Source
 
 _BEHIND_S = 0.2
@@ -22,9 +23,9 @@ _METER_HOPS = 30
 class Worker(threading.Thread):
     """Its public attributes are for the terminal and the monitor, which read them from other threads."""
 
-    def __init__(self, source: Source, engine: StreamingTranscriber, outlet: Outlet, channel: int | None) -> None:
+    def __init__(self, source: Source, engine: StreamingTranscriber, router: MidiRouter, channel: int | None) -> None:
         super().__init__(name="worker", daemon=True)
-        self.source, self.engine, self.outlet = source, engine, outlet
+        self.source, self.engine, self.router = source, engine, router
         self.picker = ChannelPicker(source.channels, None if channel is None else channel - 1)
         self.stopping = False
         self.error: BaseException | None = None
@@ -34,6 +35,8 @@ class Worker(threading.Thread):
         self.dropouts = 0
         self.after_hop: Callable[[], object] = lambda: None
         self._position = 0
+        self._hop_compute_s = 0.0
+        self._hop_audio: list[np.ndarray] = []
         self._behind_since: float | None = None
         self._worst_backlog_s = 0.0
         self._backlog_to_halve_s = 0.0
@@ -44,14 +47,14 @@ class Worker(threading.Thread):
         try:
             while not (self.stopping or self.source.ended):
                 if ring.wait(self._position + engine.samples_wanted, timeout_s=0.05):
-                    self._take_hop()
+                    self._take_block()
             end = ring.written
             while self._position + engine.samples_wanted <= end:
-                self._take_hop()
+                self._take_block()
         except BaseException as error:
             self.error = error
 
-    def _take_hop(self) -> None:
+    def _take_block(self) -> None:
         started = time.perf_counter()
         if lost := self.source.lost_samples():
             self._drop(lost, "the audio system dropped")
@@ -65,10 +68,15 @@ class Worker(threading.Thread):
             return
         self._position += len(block)
         audio = self.picker.pick(sanitise(block))
-        self.outlet.emit(self.engine.process(audio), stale=backlog_s > _STALE_S)
-        self.compute_s.append(time.perf_counter() - started)
-        self._meter(audio)
-        self.after_hop()
+        hops = self.engine.hops
+        self.router.emit(self.engine.process(audio), stale=backlog_s > _STALE_S)
+        self._hop_compute_s += time.perf_counter() - started
+        self._hop_audio.append(audio)
+        if self.engine.hops > hops:  # else it was half a hop, which counts with the other half
+            self.compute_s.append(self._hop_compute_s)
+            self._meter(np.concatenate(self._hop_audio))
+            self._hop_compute_s, self._hop_audio = 0.0, []
+            self.after_hop()
 
     def _cannot_catch_up(self, backlog_s: float, now: float) -> bool:
         if backlog_s > _BEHIND_S:

@@ -13,7 +13,7 @@ from aiohttp import WSMsgType, web
 
 from rtamt.errors import RtamtError
 from rtamt.monitor import site
-from rtamt.monitor.desk import Desk
+from rtamt.monitor.controller import Controller
 from rtamt.monitor.view import HOPS_PER_FRAME
 from rtamt.options import require_range
 
@@ -49,8 +49,8 @@ class _Page:
 class Monitor:
     """Serves from ``start`` until ``close``."""
 
-    def __init__(self, listener: socket.socket, desk: Desk) -> None:
-        self.desk, self._listener = desk, listener
+    def __init__(self, listener: socket.socket, controller: Controller) -> None:
+        self.controller, self._listener = controller, listener
         self.port: int = listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}/"
         self.visited = threading.Event()
@@ -61,7 +61,7 @@ class Monitor:
         self._thread = threading.Thread(target=self._loop.run_until_complete, args=[self._serve()], daemon=True)
 
     def start(self) -> None:
-        self.desk.worker.after_hop = self._after_hop
+        self.controller.worker.after_hop = self._after_hop
         self._thread.start()
 
     def close(self) -> None:
@@ -75,13 +75,13 @@ class Monitor:
             self._loop.call_soon_threadsafe(self._offer_frame)
 
     def _offer_frame(self) -> None:
-        frame = self.desk.view.frame()
+        frame = self.controller.view.frame()
         for page in self._pages:
             if page.unseen < UNSEEN_FRAMES:
                 page.offer(frame=frame)
 
     async def _serve(self) -> None:
-        app = site.application(self.port, self.desk.keeper, self._socket)
+        app = site.application(self.port, self.controller.takes, self._socket)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
         await runner.setup()
         await web.SockSite(runner, self._listener).start()
@@ -98,7 +98,7 @@ class Monitor:
         await page.socket.prepare(request)
         self._pages.add(page)
         self.visited.set()
-        page.offer(state=self.desk.state())
+        page.offer(state=self.controller.state())
         sender = asyncio.create_task(self._send(page))
         try:
             async for message in page.socket:
@@ -118,7 +118,7 @@ class Monitor:
                 news, page.due = page.due, {}
                 if "frame" in news:
                     page.unseen += 1
-                    if events := self.desk.view.events_after(last_event):
+                    if events := self.controller.view.events_after(last_event):
                         news["events"], last_event = events, events[-1][0]
                 await page.socket.send_json(news)
 
@@ -130,14 +130,14 @@ class Monitor:
         if request == {"do": "seen"}:
             page.unseen = 0
         else:
-            await self._obey(page, request)
+            await self._handle(page, request)
 
-    async def _obey(self, page: _Page, request: object) -> None:
+    async def _handle(self, page: _Page, request: object) -> None:
         try:
-            reply = {"notice": await asyncio.to_thread(self.desk.obey, request)}
+            reply = {"notice": await asyncio.to_thread(self.controller.handle, request)}
         except (RtamtError, OSError) as error:
             reply = {"error": str(error)}
-        state = self.desk.state()
+        state = self.controller.state()
         for each in self._pages:
             each.offer(state=state)
         page.offer(reply=reply)

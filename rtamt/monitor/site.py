@@ -8,7 +8,7 @@ from pathlib import Path
 
 from aiohttp import web
 
-from rtamt.monitor.keeper import Keeper
+from rtamt.monitor.takes import TakeManager
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -30,7 +30,7 @@ _HEADERS = {
 }
 
 
-def application(port: int, keeper: Keeper, socket_handler: Handler) -> web.Application:
+def application(port: int, takes: TakeManager, socket_handler: Handler) -> web.Application:
     hosts = {f"{name}:{port}".removesuffix(":80") for name in ("127.0.0.1", "localhost")}
     files = {path.name: path.read_bytes() for path in _PAGE.iterdir() if path.suffix in _TYPES}
     engraving = asyncio.Lock()
@@ -51,7 +51,7 @@ def application(port: int, keeper: Keeper, socket_handler: Handler) -> web.Appli
 
     async def take(request: web.Request) -> web.Response:
         name = Path(request.match_info["name"])
-        path = next((each.path for each in keeper.takes if each.path.stem == name.stem), None)
+        path = next((each.path for each in takes.finished if each.path.stem == name.stem), None)
         if path is None or not path.is_file():
             raise web.HTTPNotFound(text="there is no such take")
         if name.suffix == ".mid":

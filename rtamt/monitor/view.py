@@ -10,8 +10,8 @@ from typing import Any
 import mido
 import numpy as np
 
-from rtamt import tuning
-from rtamt.engine import sanitise
+from rtamt.audio import tuning
+from rtamt.audio.blocks import sanitise
 from rtamt.live.worker import Worker
 from rtamt.monitor.chords import chord_name
 
@@ -79,7 +79,7 @@ class View:
             "too_quiet": now_s - self._loud_s > _JUDGED_S and not resting,
             "spectrum": base64.b64encode(spectrum.tobytes()).decode(),
             "sounding": sounding,
-            "pedal": worker.outlet.pedal_down(),
+            "pedal": worker.router.pedal_down(),
             "chord": chord_name(sounding),
             "a4_hz": round(tuning.a4_hz(self._arrows), 1) if self._arrows else None,
             "compute_ms": round(1000 * median(compute_s), 2),

@@ -4,10 +4,8 @@ import tempfile
 from pathlib import Path
 
 from rtamt.errors import RtamtError
-from rtamt.midifile import TrackWriter
 from rtamt.notes import Performance, note_name
 from rtamt.score.options import ScoreOptions
-from rtamt.voices import PEDAL, message_for
 
 SCORE_FORMATS = ("musicxml", "pdf", "svg")
 FORMATS = ("mid", "csv", "png", *SCORE_FORMATS)
@@ -38,19 +36,6 @@ def require_writable(path: Path, *, overwrite: bool) -> None:
         tempfile.TemporaryFile(dir=path.parent).close()
     except OSError as error:
         raise RtamtError(f"cannot write {path}: {error.strerror}") from error
-
-
-def as_midi(performance: Performance, midi_channel: int, tempo_bpm: float) -> bytes:
-    # At one instant: notes end, then the pedal moves, then notes start.
-    events = [
-        (time_s, 1, PEDAL, value)
-        for press in performance.pedal_s.tolist()
-        for time_s, value in zip(press, (127, 0), strict=True)
-    ]
-    for onset_s, offset_s, pitch, velocity in performance.notes.tolist():
-        events += [(onset_s, 2, pitch, velocity), (offset_s, 0, pitch, 0)]
-    messages = (message_for((midi_channel - 1, note), force, time_s) for time_s, _, note, force in sorted(events))
-    return TrackWriter(tempo_bpm).content(messages)
 
 
 def as_csv(performance: Performance) -> bytes:

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from rtamt.engine import StreamingTranscriber
-from rtamt.file_decoder import FileDecoder
-from rtamt.notes import Performance, from_messages
+from rtamt.decoding.offline import FileDecoder
+from rtamt.engine.transcriber import StreamingTranscriber
+from rtamt.midi.reader import from_messages
+from rtamt.models.weights import FileModel, LiveModel
+from rtamt.notes import Performance
 from rtamt.offline.recording import SAMPLE_RATE, Recording
-from rtamt.offline.segments import hindsights
-from rtamt.weights import FileModel, LiveModel
+from rtamt.offline.segments import bilstm_outputs
 
 _LIVE_TAIL_S = 0.1
 
@@ -23,9 +24,9 @@ def both_ways(
 ) -> Performance:
     hop_s = model.front_end.hop_samples(SAMPLE_RATE) / SAMPLE_RATE
     decoder = FileDecoder(model.decoder, hop_s, hop_s, sensitivity)
-    for index, hindsight in enumerate(hindsights(model, recording.mono(SAMPLE_RATE), tuning_hz), start=1):
-        decoder.add(hindsight)
-        progress(min(1, index * len(hindsight.held) * hop_s / (recording.duration_s + hop_s)))
+    for index, final in enumerate(bilstm_outputs(model, recording.mono(SAMPLE_RATE), tuning_hz), start=1):
+        decoder.add(final)
+        progress(min(1, index * len(final.held_logit) * hop_s / (recording.duration_s + hop_s)))
     return decoder.finish(recording.duration_s)
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from rtamt import cqt
-from rtamt.audiofile import regroup
+from rtamt.audio.blocks import regroup
 from rtamt.errors import printable
+from rtamt.frontend import cqt
 from rtamt.metrics import match_onsets
 from rtamt.notes import HIGHEST_PITCH, LOWEST_PITCH, Performance, note_name
 from rtamt.offline.recording import SAMPLE_RATE, Recording

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rtamt.errors import RtamtError
-from rtamt.notes import is_midi
+from rtamt.midi.reader import is_midi
 from rtamt.offline.formats import SCORE_FORMATS
 
 # Only a folder's files are chosen by name. A file that is named is read whatever it is called.

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from rtamt import tuning
-from rtamt.audiofile import AudioFile, regroup, require_channel
-from rtamt.engine import sanitise
+from rtamt.audio import tuning
+from rtamt.audio.blocks import regroup, sanitise
+from rtamt.audio.file import AudioFile, require_channel
 from rtamt.errors import RtamtError
 
 SAMPLE_RATE = 16000  # the weights' own, and one compiled shape for every file

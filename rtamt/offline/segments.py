@@ -17,13 +17,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rtamt import bilstm, features, network
-from rtamt.audiofile import regroup
-from rtamt.bilstm import BilstmSettings, Hindsight
-from rtamt.cqt import FilterBank, design_bank
-from rtamt.hearing import State, hear
+from rtamt.audio.blocks import regroup
+from rtamt.frontend.cqt import FilterBank, design_bank
+from rtamt.models.weights import FileModel
+from rtamt.networks import bilstm, layers
+from rtamt.networks.bilstm import BilstmSettings
+from rtamt.networks.forward import StreamState, forward, initial_state
+from rtamt.networks.outputs import BilstmOutputs
 from rtamt.offline.recording import SAMPLE_RATE
-from rtamt.weights import FileModel
 
 BLOCK_FRAMES = 150  # the one compiled length, and the overlap at each end
 SEGMENT_BLOCKS = 20
@@ -31,15 +32,20 @@ _TAIL_FRAMES = 20  # of silence, in which the last strikes are still believed in
 _MOST_THREADS = 4  # each holds 150 MB
 _GPU_BATCH = 8
 
-_backwards = jax.jit(bilstm.look_back, static_argnums=0)
+_backwards = jax.jit(bilstm.backward_pass, static_argnums=0)
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=5, keep_unused=True)
 def _forwards(
-    settings: BilstmSettings, params: network.Params, bank: FilterBank, state: State, hops: jax.Array, _spare: jax.Array
-) -> tuple[State, Any]:
+    settings: BilstmSettings,
+    params: layers.Params,
+    bank: FilterBank,
+    state: StreamState,
+    hops: jax.Array,
+    _spare: jax.Array,
+) -> tuple[StreamState, Any]:
     """The keys' hidden values take over ``_spare``'s memory. New arrays that size fragment the heap by gigabytes."""
-    return hear(settings.forward, params["forward"], bank, state, hops)
+    return forward(settings.forward, params["forward"], bank, state, hops)
 
 
 def _segments(audio: Iterator[np.ndarray], hop: int) -> Iterator[np.ndarray]:
@@ -58,42 +64,42 @@ def _segments(audio: Iterator[np.ndarray], hop: int) -> Iterator[np.ndarray]:
 
 def _both_ways(
     settings: BilstmSettings,
-    params: network.Params,
+    params: layers.Params,
     bank: FilterBank,
     batch: int,
     own: threading.local,
     segments: list[np.ndarray],
-) -> list[Hindsight]:
+) -> list[BilstmOutputs]:
     """The output for up to ``batch`` segments, block by block in the order of time."""
     hops = np.zeros((*segments[0].shape[:2], batch, len(bank.drive)), np.float32)
     for index, segment in enumerate(segments):
         hops[: len(segment), :, index] = segment
-    keys = network.all_keys(batch)
-    state, seen = (features.initial_state(bank, batch), settings.forward.initial_state(keys)), []
+    keys = layers.all_keys(batch)
+    state, seen = initial_state(settings.forward, bank, batch), []
     spares = vars(own).setdefault("spares", [])
     for block in hops:
         spare = spares.pop() if spares else jnp.zeros((BLOCK_FRAMES, *keys.shape, 2 * settings.forward.width))
         state, output = _forwards(settings, params, bank, state, block, spare)
         seen.append(output)
-    later, settled = bilstm.end_state(settings, keys), deque[Hindsight]()
+    later, settled = bilstm.end_state(settings, keys), deque[BilstmOutputs]()
     for number in range(len(hops) - 1, 0, -1):
-        later, hindsight = _backwards(settings, params, later, seen[number], keys)
-        settled.appendleft(jax.device_get(hindsight))
+        later, final = _backwards(settings, params, later, seen[number], keys)
+        settled.appendleft(jax.device_get(final))
         # A recording's last segment may be short, and must start from a blank state at its own end.
         begun = np.array([number < len(segment) for segment in segments] + [False] * (batch - len(segments)))
         if not begun.all():
             later = jax.tree.map(lambda array, begun=begun: (array.T * begun).T, later)
     spares += [hidden.keys for _, hidden in seen]
     return [
-        jax.tree.map(lambda array, index=index: array[:, index], hindsight)
+        jax.tree.map(lambda array, index=index: array[:, index], final)
         for index, segment in enumerate(segments)
-        for hindsight in itertools.islice(settled, len(segment) - 2)
+        for final in itertools.islice(settled, len(segment) - 2)
     ]
 
 
-def hindsights(
+def bilstm_outputs(
     model: FileModel, audio: Iterator[np.ndarray], tuning_hz: float, batch: int | None = None
-) -> Iterator[Hindsight]:
+) -> Iterator[BilstmOutputs]:
     """The BiLSTM's output, from the audio's first hop to a little past its end."""
     on_cpu = jax.default_backend() == "cpu"
     batch = batch or (1 if on_cpu else _GPU_BATCH)
@@ -101,7 +107,7 @@ def hindsights(
     bank = design_bank(model.front_end, SAMPLE_RATE, tuning_hz)
     work = functools.partial(_both_ways, model.network, jax.device_put(model.params), bank, batch, threading.local())
     segments = _segments(audio, len(bank.drive))
-    under_way: deque[Future[list[Hindsight]]] = deque()
+    under_way: deque[Future[list[BilstmOutputs]]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         while some := list(itertools.islice(segments, batch)):
             under_way.append(pool.submit(work, some))

@@ -4,9 +4,12 @@ import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from rtamt.atomic import write_atomically
 from rtamt.errors import RtamtError
-from rtamt.files import write_atomically
-from rtamt.notes import LOWEST_PITCH, Performance, is_midi, note_array, read_midi
+from rtamt.midi.reader import is_midi, read_midi
+from rtamt.midi.writer import as_midi
+from rtamt.models.weights import FileModel, Model, load_model
+from rtamt.notes import LOWEST_PITCH, Performance, note_array
 from rtamt.offline import formats, passes
 from rtamt.offline.recording import Recording
 from rtamt.options import NoteOptions
@@ -14,7 +17,6 @@ from rtamt.score.arrange import Score, notate
 from rtamt.score.musicxml import as_musicxml
 from rtamt.score.options import ScoreOptions
 from rtamt.score.quantised_midi import as_quantised_midi
-from rtamt.weights import FileModel, Model, load_model
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -83,7 +85,7 @@ class Transcription(Performance):
         elif kind == "csv":
             content = formats.as_csv(self)
         else:
-            content = formats.as_midi(self, self.options.midi_channel, tempo_bpm or 120)
+            content = as_midi(self, self.options.midi_channel, tempo_bpm or 120)
         write_atomically(path, content)
         return score
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rtamt.notes import Performance
-from rtamt.score import cues
+from rtamt.score import features
+from rtamt.score.networks import METRES, PERIODS_S, pulse_logits
 from rtamt.score.options import Metre
-from rtamt.score.reader import METRES, PERIODS_S, hear_pulse
 
 _STEP_S = 0.02
 _RUBATO = (0.62, 2.0)  # the shortest and longest beat, against the usual one
@@ -32,8 +32,8 @@ def _log_softmax(logits: np.ndarray) -> np.ndarray:
 class _Tracker:
     def __init__(self, performance: Performance) -> None:
         self._onset_s = onset_s = performance.notes["onset_s"]
-        pulse = hear_pulse(performance)
-        frames_s = np.arange(len(pulse.beat)) * cues.FRAME_S - cues.LEAD_S
+        pulse = pulse_logits(performance)
+        frames_s = np.arange(len(pulse.beat)) * features.FRAME_S - features.LEAD_S
         self._times_s = np.arange(onset_s[0] - 2 * _STEP_S, onset_s[-1] + 3 * _STEP_S, _STEP_S)
         self.beat, self.downbeat, self.division = (
             np.interp(self._times_s, frames_s, logits).clip(-7, 3) for logits in pulse[:3]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtamt.score.reader import left_hand_logits
+from rtamt.score.networks import left_hand_logits
 
 _CHORD_S = 0.04  # between one note of a chord and the next
 _WIDEST_CHORD_S = 0.09

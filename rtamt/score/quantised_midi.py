@@ -7,7 +7,7 @@ from fractions import Fraction
 import mido
 import numpy as np
 
-from rtamt.notes import SUSTAIN_CONTROL
+from rtamt.midi.messages import SUSTAIN_CONTROL
 from rtamt.score.arrange import Score
 
 _TICKS = 960  # in a quarter

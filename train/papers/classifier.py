@@ -12,8 +12,8 @@ import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from rtamt.files import write_atomically
-from rtamt.network import Params
+from rtamt.atomic import write_atomically
+from rtamt.networks.layers import Params
 from train.papers.frames import Frames
 from train.papers.presets import PRESETS, Preset
 

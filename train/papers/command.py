@@ -9,15 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
+from rtamt.atomic import write_atomically
 from rtamt.errors import RtamtError, printable
-from rtamt.files import write_atomically
-from train.corpus import Corpus
-from train.loop import Recipe, Trainer
+from train.data.corpus import Corpus
+from train.loop.trainer import TrainConfig, Trainer
 from train.papers import material
 from train.papers.classifier import Classifier
 from train.papers.frames import FOLDS, Frames, frame_scores, split_fold
-from train.papers.lesson import FrameLesson
 from train.papers.presets import PRESETS, TELILA
+from train.papers.task import FrameTask
 
 _MOST_EPOCHS = 250
 _FRAMES_PER_VALIDATION_CLIP = 188  # 6 s of 32 ms frames
@@ -59,10 +59,10 @@ def _train(args: argparse.Namespace, folder: Path, training: Frames, stopping: F
     epoch = math.ceil(len(training.piece) / (preset.batch * preset.run))
     rate = preset.learning_rate if args.learning_rate is None else args.learning_rate
     steps = args.steps or _MOST_EPOCHS * epoch
-    recipe = Recipe(args.seed, steps, rate, preset.batch, preset.run, preset.patience_epochs * epoch)
+    config = TrainConfig(args.seed, steps, rate, preset.batch, preset.run, preset.patience_epochs * epoch)
     classifier = Classifier.untrained(args.preset, training, args.seed)
-    lesson = FrameLesson(classifier, training, stopping, args.validation_clips * _FRAMES_PER_VALIDATION_CLIP)
-    trainer = Trainer(lesson, recipe, folder)
+    task = FrameTask(classifier, training, stopping, args.validation_clips * _FRAMES_PER_VALIDATION_CLIP)
+    trainer = Trainer(task, config, folder)
     print(f"{len(training.piece):,} frames to learn from: an epoch is {epoch} steps.")
     if not trainer.finished and (budget_s := 60 * args.core_minutes - trainer.spent_s) > 0:
         trainer.run(

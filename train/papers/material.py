@@ -9,12 +9,12 @@ import joblib
 import numpy as np
 from tqdm import tqdm
 
-from train.clip import SAMPLE_RATE
-from train.corpus import Corpus, stamps
+from train.data.clip import SAMPLE_RATE
+from train.data.corpus import Corpus, stamps
+from train.data.recordings import read_truth, truth_path
+from train.data.sounds import AUDIO_SUFFIXES, files_under, read_mono
 from train.papers import saputra, telila
 from train.papers.frames import Piece
-from train.recordings import read_truth, truth_path
-from train.sounds import AUDIO_SUFFIXES, files_under, read_mono
 
 
 def _made(_key: object, make: Callable[[], Any]) -> Any:
@@ -42,7 +42,7 @@ def rendered_pieces(corpus: Corpus, count: int, cache: Path) -> list[Piece]:
     """From the pianos, rooms and noises that are not held out."""
 
     def render() -> list[Piece]:
-        clips = saputra.rendered_clips(corpus.studios(cache)[0].render, saputra.RENDERED_PIECE_S)
+        clips = saputra.rendered_clips(corpus.renderers(cache)[0].render, saputra.RENDERED_PIECE_S)
         return [saputra.piece(clip.audio, clip.truth) for clip in _progress(islice(clips, count), count)]
 
     sources = [*corpus.pianos.training, *corpus.rooms.training, *corpus.noises.training, *corpus.collections]

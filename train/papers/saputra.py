@@ -7,7 +7,7 @@ import librosa
 import numpy as np
 
 from rtamt.notes import KEYS, LOWEST_PITCH, Performance
-from train.clip import SAMPLE_RATE, Clip, ClipSource
+from train.data.clip import SAMPLE_RATE, Clip, ClipSource
 from train.papers.frames import Piece, piano_roll
 
 HOP = 512

@@ -7,8 +7,8 @@ import librosa
 import numpy as np
 
 from rtamt.notes import note_array
-from train.clip import pick
-from train.fluidsynth import synthesise
+from train.data.clip import pick
+from train.data.fluidsynth import synthesise
 from train.papers.frames import Piece, piano_roll
 
 SAMPLE_RATE = 44100

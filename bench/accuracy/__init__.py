@@ -1,0 +1,1 @@
+"""How right the notes and scores are."""

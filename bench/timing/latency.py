@@ -1,0 +1,124 @@
+"""What one hop costs: paced as a sound card paces it, with and without the monitor, and in a hot loop."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from unittest import mock
+
+import jax
+import numpy as np
+import soundfile
+
+from bench.report import Figures, Report, Rows
+from bench.rigs.jack_server import DEVICE, jack_rig, wait_until
+from bench.rigs.peers import Peers
+from bench.timing import stages
+from bench.timing.launch import launch
+from bench.timing.stages import HOP_S, RATE
+from rtamt.assets import DEMO_CLIP
+from rtamt.engine.transcriber import StreamingTranscriber
+from rtamt.errors import RtamtError
+from rtamt.live import session
+from rtamt.live.ports import open_port
+from rtamt.live.router import MidiRouter
+from rtamt.live.sources import FileSource
+from rtamt.live.worker import Worker
+from rtamt.models.weights import LiveModel
+from rtamt.monitor.controller import Controller
+from rtamt.monitor.server import Monitor, listen
+from train.data.sounds import read_mono
+
+_BASIC_PITCH = "Basic Pitch, a 2 s window on one core"
+
+
+def _paced(clip: Path, model: str, *, watched: bool) -> list[float]:
+    """For each hop, the time from its last sample's arrival until its notes are out. Waking the worker is in it."""
+    source = FileSource(clip)
+    worker = Worker(source, StreamingTranscriber(RATE, model), MidiRouter(), None)
+    if watched:
+        monitor = Monitor(listen(0), Controller(worker, model))
+        monitor.start()
+        page = subprocess.Popen([sys.executable, "-m", "bench.rigs.monitor_client", monitor.url])
+        wait_until(monitor.visited.is_set, "the page")
+    spent_s, after_hop = [], worker.after_hop
+
+    def stamp() -> None:
+        written, arrived = source.ring.last_write
+        spent_s.append(time.monotonic() - arrived + written / RATE - worker.engine.time_s)
+        after_hop()
+
+    worker.after_hop = stamp
+    session.favour_the_worker()
+    source.start()
+    session.run(worker)
+    if watched:
+        monitor.close()
+        page.wait()
+    if worker.dropouts:
+        raise RtamtError("this machine is too busy to keep up: close other programs")
+    return spent_s
+
+
+def _hot(audio: np.ndarray, model: str) -> list[float]:
+    engine, spent_s = StreamingTranscriber(RATE, model), []
+    for hop in np.split(audio, range(engine.hop_samples, len(audio), engine.hop_samples)):
+        started = time.perf_counter()
+        engine.process(hop)
+        spent_s.append(time.perf_counter() - started)
+    return spent_s
+
+
+def _summary(spent_s: list[float]) -> Figures:
+    points = np.percentile(spent_s, [50, 90, 99, 100]) * 1e6
+    counts = {"hops": len(spent_s), "over 10 ms": int(np.sum(np.array(spent_s) > HOP_S))}
+    return dict(zip(("p50 µs", "p90 µs", "p99 µs", "max µs"), points, strict=True)) | counts
+
+
+def _hops(models: Sequence[str], rounds: int, audio: np.ndarray, peers: Peers | None) -> dict[str, list[float]]:
+    """The conditions take turns, a clip each, so that a slow spell of the machine falls on all alike."""
+    spent_s = defaultdict[str, list[float]](list)
+    with tempfile.TemporaryDirectory() as scratch:
+        soundfile.write(clip := Path(scratch, "clip.wav"), audio, RATE)
+        for _ in range(rounds):
+            for model in models:
+                spent_s[f"{model}, paced"] += _paced(clip, model, watched=False)
+                spent_s[f"{model}, paced, monitor"] += _paced(clip, model, watched=True)
+                spent_s[f"{model}, hot loop"] += _hot(audio, model)
+                # The filters' states decay through the denormal numbers, which a CPU may be slow at.
+                spent_s[f"{model}, hot loop, silence"] += _hot(np.pad(audio[:RATE], (0, 5 * RATE)), model)[100:]
+            if peers:
+                spent_s[_BASIC_PITCH] += peers.basic_pitch_windows_s()
+    return spent_s
+
+
+def _splits(models: dict[str, LiveModel], audio: np.ndarray) -> Rows:
+    with jack_rig(RATE, 1024) as rig:
+        with mock.patch.dict(os.environ, rig.environment):
+            port = open_port(f"{DEVICE}:notes", "jack")
+        with closing(port):
+            return [(name, stages.split(model, audio, port)) for name, model in models.items()]
+
+
+def latency(report: Report, models: dict[str, LiveModel], backend: str, rounds: int, peers: Peers | None) -> None:
+    """On the CPU, and on the first GPU if JAX has one."""
+    audio = read_mono(DEMO_CLIP, RATE)
+    default = jax.devices()[0]
+    for device in dict.fromkeys([default] if backend == "gpu" else [default, jax.devices("cpu")[0]]):
+        jax.config.update("jax_default_device", device)  # for every thread
+        rows = {label: _summary(each) for label, each in _hops(list(models), rounds, audio, peers).items()}
+        if peers:
+            for label in (f"{name}, paced" for name in models):
+                rows[label]["hops in a window's time"] = rows[_BASIC_PITCH]["p50 µs"] / rows[label]["p50 µs"]
+        report.add(f"{device.platform}: a 10 ms hop of 48 kHz audio", list(rows.items()))
+        report.add(f"{device.platform}: a paced hop by stage, on average", _splits(models, audio))
+        floors = [(name, stages.floor(model)) for name, model in models.items()]
+        for name, floor in floors:
+            floor["paced p50 / floor"] = rows[f"{name}, paced"]["p50 µs"] / floor["floor µs"]
+        report.add(f"{device.platform}: the floor", floors)
+    report.add("launch to ready", [(name, launch(name, backend, rounds)) for name in models])

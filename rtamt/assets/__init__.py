@@ -1,0 +1,5 @@
+"""Files that ship with the package."""
+
+from pathlib import Path
+
+DEMO_CLIP = Path(__file__).parent / "demo.flac"

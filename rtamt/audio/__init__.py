@@ -1,0 +1,1 @@
+"""Samples: decoding them from files, regrouping them into blocks, and estimating the piano's tuning."""

@@ -1,0 +1,77 @@
+"""``rtamt live`` and ``rtamt demo``: their options."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rtamt import backend
+from rtamt.assets import DEMO_CLIP
+from rtamt.cli.parsing import add_note_options, given_options
+from rtamt.live.presets import Preset, load_preset
+from rtamt.live.take import unused_name
+from rtamt.options import RESPONSES
+
+_MONITOR_PORT = 8788
+
+
+def _add_run_options(parser: argparse.ArgumentParser, record_help: str) -> None:
+    add_note_options(parser, "lstm (the default), cnn", "440")
+    parser.add_argument("--response", choices=RESPONSES, help="trades delay against wrong notes (balanced)")
+    parser.add_argument("--pedal", action=argparse.BooleanOptionalAction, help="send the sustain pedal as CC64 (yes)")
+    add = parser.add_argument_group("level").add_argument
+    add("--gain", dest="gain_db", type=float, metavar="DB", help="applied before the gate and the monitor's meter (0)")
+    add("--gate", dest="gate_db", type=float, metavar="DBFS", help="start no note while the input is under this (off)")
+    add = parser.add_argument_group("monitor").add_argument
+    add("--monitor", action="store_true", help="open a page that shows what is heard, and changes the settings")
+    add("--monitor-port", type=int, metavar="N", help=f"the same, on this port ({_MONITOR_PORT}; 0 is any free one)")
+    add("--no-browser", action="store_true", help="only print the page's address")
+    add("--preset", metavar="NAME", help="start from settings saved in the monitor; other options override them")
+    output = parser.add_argument_group("output")
+    port = output.add_mutually_exclusive_group()
+    port.add_argument("--port", metavar="NAME", help="send to an existing MIDI port, not a new one named rtamt")
+    port.add_argument("--no-port", action="store_true", help="open no MIDI port")
+    add = output.add_argument
+    add("--midi-system", choices=["alsa", "jack"], help="on Linux, where both run (ALSA, or else JACK)")
+    add("--record", type=Path, metavar="FILE", help=record_help)
+
+
+def add_commands(commands: Any) -> None:
+    live = commands.add_parser("live", help="listen to a piano, and send its notes to a MIDI port")
+    audio = live.add_argument_group("input")
+    source = audio.add_mutually_exclusive_group()
+    source.add_argument("--device", metavar="NAME", help="an audio input: its number, or part of its name")
+    source.add_argument("--input", type=Path, metavar="FILE", help="play an audio file at real speed instead")
+    audio.add_argument("--channel", type=int, metavar="N", help="the input channel, from 1 (the one with the piano)")
+    _add_run_options(live, "also save the notes to a new MIDI file")
+    live.set_defaults(command=_live, list_notes=False)
+
+    demo = commands.add_parser("demo", help="stream a bundled clip through the live engine; needs no hardware")
+    _add_run_options(demo, "the new MIDI file to save (rtamt-demo.mid)")
+    demo.set_defaults(command=_demo, list_notes=True, input=DEMO_CLIP, device=None, channel=None)
+
+
+def _live(args: argparse.Namespace) -> None:
+    preset = Preset() if args.preset is None else load_preset(args.preset)
+    settings = Preset(args.model or preset.model, replace(preset.options, **given_options(args, preset.options)))
+    backend.prepare(args.backend, live=True)
+    from rtamt.cli.live_run import live
+
+    live(
+        settings,
+        file=args.input,
+        device=args.device,
+        channel=args.channel,
+        use_port=not args.no_port,
+        port_name=args.port,
+        midi_system=args.midi_system,
+        record=args.record,
+        list_notes=args.list_notes,
+        monitor_port=_MONITOR_PORT if args.monitor and args.monitor_port is None else args.monitor_port,
+        open_browser=not args.no_browser,
+    )
+
+
+def _demo(args: argparse.Namespace) -> None:
+    args.record = args.record or unused_name(Path("rtamt-demo.mid"))
+    _live(args)

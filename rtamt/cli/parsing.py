@@ -1,0 +1,63 @@
+"""What the commands share: one-line errors, and the options for the backend and the notes."""
+
+import argparse
+import re
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from rtamt import backend
+from rtamt.errors import RtamtError, printable
+from rtamt.notes import note_name
+from rtamt.options import NoteOptions
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """One line, not the whole usage."""
+        self.exit(2, f"{self.prog}: {printable(message)} (see --help)\n")
+
+
+def exit_code(program: str, action: Callable[[], None]) -> int:
+    """Run a command, turning what its user can mend into one line."""
+    try:
+        action()
+    except (RtamtError, OSError) as error:
+        with suppress(OSError):
+            print(f"{program}: {printable(str(error))}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def add_backend_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--backend", choices=backend.NAMES, default="auto", help="auto takes a GPU if JAX has one")
+
+
+def _note_range(text: str) -> tuple[int, int]:
+    pitches = {name: pitch for pitch in range(128) for name in (str(pitch), note_name(pitch))}
+    pitches |= {f"{name[0]}B{name[1:]}": pitch - 1 for name, pitch in pitches.items() if re.fullmatch(r"[A-G]\d", name)}
+    try:
+        lowest, highest = (pitches[name.strip()] for name in re.split("[-:]", text.upper()))
+    except (KeyError, ValueError):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a range of notes such as C2-C6 or 36-84") from None
+    return lowest, highest
+
+
+def add_note_options(parser: argparse.ArgumentParser, models: str, usual_tuning: str) -> None:
+    """Each is named as its field of ``NoteOptions``, and is None unless given."""
+    add_backend_option(parser)
+    add = parser.add_argument_group("notes").add_argument
+    add("--model", metavar="NAME|PATH", help=f"{models}, or weights that you trained")
+    add("--sensitivity", type=float, metavar="0..1", help=f"higher hears more ({NoteOptions.sensitivity})")
+    add("--tuning", dest="tuning_hz", type=float, metavar="HZ", help=f"the piano's A4 ({usual_tuning})")
+    add("--range", dest="note_range", type=_note_range, metavar="LOW-HIGH", help="keys to report (A0-C8)")
+    add("--transpose", type=int, metavar="N", help="semitones to add to each note")
+    add("--midi-channel", type=int, metavar="1..16", help=f"({NoteOptions.midi_channel})")
+    add("--velocity-curve", type=float, metavar="-1..1", help="above 0, the same touch plays louder (0)")
+
+
+def given_options(args: argparse.Namespace, options: NoteOptions) -> dict[str, Any]:
+    return {name: value for name in vars(options) if (value := getattr(args, name)) is not None}

@@ -1,0 +1,55 @@
+"""``rtamt transcribe``: its options."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from rtamt import backend
+from rtamt.cli.parsing import add_note_options, given_options
+from rtamt.offline.formats import FORMATS
+from rtamt.offline.plan import plan
+from rtamt.options import NoteOptions
+from rtamt.score.options import ScoreOptions
+
+
+def add_commands(commands: Any) -> None:
+    files = commands.add_parser("transcribe", help="turn recordings into MIDI, sheet music, tables or pictures")
+    files.add_argument(
+        "inputs", type=Path, nargs="+", metavar="INPUT", help="audio, video or MIDI files, or folders of them"
+    )
+    files.add_argument("--channel", type=int, metavar="N", help="the one audio channel to hear, from 1 (a mix)")
+    add_note_options(files, "bilstm (the default), lstm, cnn", "estimated")
+    add = files.add_argument_group("output").add_argument
+    add("-o", "--output", metavar="FILE|DIR/", help="a file in one of the formats, or a folder (beside each input)")
+    add("--format", choices=FORMATS, help="for outputs that are not named (mid)")
+    add("--truth", type=Path, metavar="FILE.mid", help="print scores against this, and colour a picture by them")
+    add("--overwrite", action="store_true", help="replace outputs that exist")
+    add = files.add_argument_group("bars (guessed unless given)").add_argument
+    add("--tempo", type=float, metavar="BPM", help="roughly the player's; for plain MIDI, just the file's tempo (120)")
+    add("--meter", metavar="3/4")
+    add("--key", metavar="KEY", help="such as Eb or F#m")
+    add("--grid", metavar="VALUES", help="the shortest notes, such as 16, or 16,8t for triplet eighths too")
+    add("--title", metavar="TEXT", help="a score's (the input's name)")
+    add("--quantize", action="store_true", help="give a MIDI file the score's rhythm, and a tempo map")
+    files.set_defaults(command=_transcribe)
+
+
+def _transcribe(args: argparse.Namespace) -> None:
+    options = NoteOptions(**given_options(args, NoteOptions()))
+    notation = ScoreOptions(args.tempo, args.meter, args.key, args.grid)
+    jobs = plan(args.inputs, args.output, args.format, also_read=[args.truth] if args.truth else [])
+    backend.prepare(args.backend, live=False)
+    from rtamt.cli.batch import run
+
+    run(
+        jobs,
+        options,
+        estimate_tuning=args.tuning_hz is None,
+        model_name=args.model or "bilstm",
+        channel=args.channel,
+        notation=notation,
+        quantize=args.quantize,
+        title=args.title,
+        truth_path=args.truth,
+        overwrite=args.overwrite,
+    )

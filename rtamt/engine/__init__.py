@@ -1,0 +1,1 @@
+"""The live signal path in one object, with no devices, threads or files: samples in, MIDI messages out."""

@@ -1,0 +1,214 @@
+"""The live engine: it schedules the frames, decodes them, and applies the player's options."""
+
+import os
+from collections import deque
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax
+import mido
+import numpy as np
+import numpy.typing as npt
+
+from rtamt.audio.blocks import sanitise
+from rtamt.decoding.online import KeyEvent, NoteDecoder
+from rtamt.engine.frames import FrameSource, NetworkFrames
+from rtamt.errors import RtamtError
+from rtamt.midi.messages import message_for
+from rtamt.models.weights import LiveModel, Model, live_model
+from rtamt.networks.outputs import FrameOutputs
+from rtamt.notes import PEDAL
+from rtamt.options import OPEN_GATE_DB, RESPONSES, LiveOptions, require_range
+
+_GATE_HOPS = 8  # a strike can start a note for this long
+
+
+class _Setup(NamedTuple):
+    """All that ``configure`` settles, so that one assignment hands it to the thread that processes."""
+
+    options: LiveOptions
+    model: LiveModel
+    frames: FrameSource
+
+
+def _target(options: LiveOptions, key: int) -> int | None:
+    """The note that a key sends, or PEDAL for the pedal, if it sends one."""
+    return options.note_for(key) if key != PEDAL else PEDAL if options.pedal else None
+
+
+class StreamingTranscriber:
+    """Turns a stream of piano audio into MIDI messages. It is compiled when the constructor returns.
+
+    Args:
+        sample_rate: in Hz, from 8,000 to 192,000. The audio is analysed at this rate, not resampled.
+        model: ``lstm``, ``cnn``, or the path of a weights file.
+        sensitivity: from 0 to 1. Higher finds softer notes and finds them sooner, with more false ones.
+        tuning_hz: the pitch of the piano's A4.
+        note_range: the lowest and highest keys to report, as MIDI numbers before transposition.
+        transpose: semitones added to each note. Notes that leave MIDI's range are dropped.
+        midi_channel: from 1 to 16, as a DAW counts them.
+        velocity_curve: from -1 to 1. Above 0 the same touch gives a higher velocity.
+        gain_db: applied to the samples first. The network hardly needs it, but the gate comes after it.
+        gate_db: no note starts while the samples' peaks are under this level in dBFS. -90 is off.
+        response: ``fast``, ``balanced`` or ``accurate``. A slower one waits for more evidence, and errs less.
+        pedal: whether to send the sustain pedal, as CC64.
+
+    Raises:
+        RtamtError: for a value out of range, or a model that cannot be read.
+    """
+
+    def __init__(
+        self,
+        sample_rate: float,
+        model: str | os.PathLike[str] | Model = "lstm",
+        *,
+        sensitivity: float = LiveOptions.sensitivity,
+        tuning_hz: float = LiveOptions.tuning_hz,
+        note_range: tuple[int, int] = LiveOptions.note_range,
+        transpose: int = LiveOptions.transpose,
+        midi_channel: int = LiveOptions.midi_channel,
+        velocity_curve: float = LiveOptions.velocity_curve,
+        gain_db: float = LiveOptions.gain_db,
+        gate_db: float = LiveOptions.gate_db,
+        response: str = LiveOptions.response,
+        pedal: bool = LiveOptions.pedal,
+    ) -> None:
+        require_range("the sample rate in Hz", sample_rate, 8000, 192000)
+        notes = sensitivity, tuning_hz, note_range, transpose, midi_channel, velocity_curve
+        options = LiveOptions(*notes, gain_db, gate_db, response, pedal)
+        model = live_model(model)
+        self.sample_rate = sample_rate
+        self.hop_samples = model.front_end.hop_samples(sample_rate)
+        self.backend = jax.default_backend()
+        self.hops = 0  # how many whole ones have been processed
+
+        self._half_hop_samples = model.front_end.half_hop().hop_samples(sample_rate)
+        self._setup = self._wanted = _Setup(options, model, self._open_frames(model, tuning_hz))
+        self._recent = deque([np.zeros(self.hop_samples, np.float32)], maxlen=_GATE_HOPS)
+        self._decoder = NoteDecoder(model.decoder, sensitivity, response)
+        self._sent: set[int] = set()  # the keys, and PEDAL, whose start has gone out
+        self._remapped_s = 0.0
+        self._pending = np.zeros(0, np.float32)
+        self._samples_done = 0
+        self._due = self.hop_samples  # how many samples must be pending for the next outputs
+
+    @property
+    def options(self) -> LiveOptions:
+        """Those in value."""
+        return self._setup.options
+
+    @property
+    def model(self) -> LiveModel:
+        return self._setup.model
+
+    def configure(self, model: str | os.PathLike[str] | Model | None = None, **changes: Any) -> None:
+        """Change the model, or any keyword option of the constructor, from the next ``process`` on.
+
+        The slow part is done here, and another thread may go on processing meanwhile. A sounding note
+        that the change would put on another pitch or channel is ended; the others ring on.
+        """
+        setup = self._wanted
+        options = replace(setup.options, **changes)
+        model = setup.model if model is None else live_model(model)
+        if model.front_end != setup.model.front_end:
+            raise RtamtError("that model has another front end, so it cannot take over in mid-stream")
+        frames = setup.frames
+        if model is not setup.model or options.tuning_hz != setup.options.tuning_hz:
+            frames = self._open_frames(model, options.tuning_hz)
+            frames.follow(self._setup.frames)
+        self._wanted = _Setup(options, model, frames)
+
+    def spectrum_db(self) -> np.ndarray:
+        """The CQT of the last few hops, in dBFS: three bins a semitone, from a third of one under A0."""
+        return self._setup.frames.spectrum_db()
+
+    @property
+    def time_s(self) -> float:
+        """How much of the stream has gone by."""
+        return (self._samples_done + len(self._pending)) / self.sample_rate
+
+    @property
+    def samples_wanted(self) -> int:
+        """How many more ``process`` needs before it can hear anything new: a hop at most."""
+        return self._due - len(self._pending)
+
+    def process(self, samples: npt.ArrayLike) -> list[mido.Message]:
+        """Feed mono float samples (full scale is 1), any number at a time.
+
+        Returns the note-ons, note-offs and pedal changes that they settle. Each message's ``time`` is the event's
+        estimated time in the stream, in seconds; a note-on is dated back to its strike.
+        """
+        samples = np.asarray(samples)
+        if samples.ndim != 1 or (samples.size and samples.dtype.kind != "f"):
+            raise RtamtError(f"samples must be mono floats from -1 to 1, not {samples.dtype} of shape {samples.shape}")
+        messages = [] if self._setup is self._wanted else self._adopt(self._wanted)
+        audio = np.concatenate([self._pending, sanitise(samples)], dtype=np.float32)
+        while len(audio) >= self._due:
+            samples_due = audio[: self._due] * self._setup.options.gain
+            if self._due < self.hop_samples:
+                messages += self._take_half_hop(samples_due)
+            else:
+                messages += self._take_hop(samples_due)
+                audio = audio[self.hop_samples :]
+        self._pending = audio.copy()
+        return messages
+
+    def skip(self, samples: int) -> None:
+        """Move the clock over audio that was lost, so that later times stay true."""
+        self._samples_done += samples
+
+    def flush(self) -> list[mido.Message]:
+        """The messages that end whatever still sounds, and lift the pedal. The stream may go on afterwards."""
+        return self._messages(self._decoder.release_all(self.time_s))
+
+    def _open_frames(self, model: LiveModel, tuning_hz: float) -> FrameSource:
+        return NetworkFrames(model, self.sample_rate, tuning_hz)
+
+    def _take_hop(self, samples: np.ndarray) -> list[mido.Message]:
+        self._recent.append(samples)
+        self._samples_done += len(samples)
+        self.hops += 1
+        messages = self._decode(self._setup.frames.hop(samples), self._samples_done)
+        if RESPONSES[self._setup.options.response].half_hops and self._decoder.onset_pending:
+            self._due = self._half_hop_samples
+        return messages
+
+    def _take_half_hop(self, samples: np.ndarray) -> list[mido.Message]:
+        self._due = self.hop_samples
+        return self._decode(self._setup.frames.half_hop(samples), self._samples_done + len(samples))
+
+    def _decode(self, outputs: FrameOutputs, position: int) -> list[mido.Message]:
+        return self._messages(self._decoder.step(outputs, position / self.sample_rate, self._gated))
+
+    def _gated(self) -> bool:
+        gate_db = self._setup.options.gate_db
+        if gate_db <= OPEN_GATE_DB:
+            return False
+        return bool(np.ptp(self._recent) / 2 < 10 ** (gate_db / 20))
+
+    def _adopt(self, setup: _Setup) -> list[mido.Message]:
+        old, new = self._setup.options, setup.options
+        if (old.transpose, old.midi_channel) != (new.transpose, new.midi_channel):
+            self._remapped_s, moved = self.time_s, self._sent
+        else:
+            moved = {key for key in self._sent if _target(new, key) is None}
+        endings = self._messages([KeyEvent(self.time_s, key, 0) for key in sorted(moved)])
+        if setup.frames is not self._setup.frames:
+            setup.frames.follow(self._setup.frames)
+        if setup.model is not self._setup.model:
+            self._decoder.change_model(setup.model.decoder)
+        self._setup, self._due = setup, self.hop_samples
+        self._decoder.sensitivity, self._decoder.response = new.sensitivity, new.response
+        return endings
+
+    def _messages(self, events: list[KeyEvent]) -> list[mido.Message]:
+        options = self._setup.options
+        messages = []
+        for time_s, key, velocity in events:
+            if (note := _target(options, key)) is None or not (velocity or key in self._sent):
+                continue
+            self._sent ^= {key}
+            value = velocity and options.velocity_for(velocity)
+            time_s = max(time_s, self._remapped_s)  # never before the end of the key that had this note
+            messages.append(message_for((options.midi_channel - 1, note), value, time_s))
+        return messages

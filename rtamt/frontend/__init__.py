@@ -1,0 +1,1 @@
+"""From samples to the networks' input: the sliding CQT, and features that do not depend on the gain."""

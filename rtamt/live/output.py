@@ -1,0 +1,46 @@
+"""What reaches the MIDI port."""
+
+import threading
+
+import mido
+
+from rtamt.live.ports import Port
+from rtamt.midi.messages import ActiveVoices, message_for, value_of
+from rtamt.notes import PEDAL
+
+_ALL_NOTES_OFF = 123
+
+
+class PortOutput:
+    """A port, if there is one, that can be muted. It is sent the end of just those voices whose start it was sent."""
+
+    def __init__(self, port: Port | None) -> None:
+        self.port = port
+        self.muted = False
+        self._lock = threading.RLock()
+        self._active = ActiveVoices()
+
+    def send(self, message: mido.Message, *, stale: bool = False) -> None:
+        with self._lock:
+            withheld = value_of(message) and (stale or self.muted)
+            if self.port and not withheld and self._active.admit(message):
+                self.port.send(message)
+
+    def mute(self, muted: bool) -> None:
+        with self._lock:
+            self.muted = muted
+            if muted:
+                self.release_all(0)
+
+    def release_all(self, now_s: float) -> None:
+        with self._lock:
+            for message in self._active.endings(now_s):
+                self.send(message)
+
+    def reset_channels(self) -> None:
+        """A pedal lift and All Notes Off on each, for what other programs left sounding too."""
+        with self._lock:
+            if self.port:
+                for channel in range(16):
+                    self.port.send(message_for((channel, PEDAL), 0, 0))
+                    self.port.send(mido.Message("control_change", channel=channel, control=_ALL_NOTES_OFF))

@@ -1,0 +1,1 @@
+"""MIDI messages, and reading and writing MIDI files."""

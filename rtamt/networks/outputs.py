@@ -1,0 +1,25 @@
+"""What the networks give for each frame."""
+
+from typing import Any, NamedTuple
+
+ONSET_WINDOW_S = 0.08
+
+
+class FrameOutputs(NamedTuple):
+    """Each is an array of (..., keys)."""
+
+    onset_logit: Any  # struck within the last ONSET_WINDOW_S
+    frame_logit: Any  # sounding: held by the finger or the pedal
+    age_s: Any  # time since the strike
+    velocity: Any  # MIDI velocity judged from the tone, with the microphone's gain unknown
+    loudness_db: Any  # the strike's level at the input
+    aux_onset_logit: Any  # the first two, before message passing between the keys
+    aux_frame_logit: Any
+    pedal_logit: Any  # the same for every key: the sustain pedal is down
+
+
+class BilstmOutputs(NamedTuple):
+    """The same after the backward pass."""
+
+    frame: FrameOutputs
+    held_logit: Any  # (..., keys): the key itself is down

@@ -1,0 +1,36 @@
+"""The timing benchmarks, run briefly. These check what they count, and never how fast anything is."""
+
+import numpy as np
+
+from bench.report import Report
+from bench.rigs.jack_server import jack_rig
+from bench.timing import stages
+from bench.timing.loopback import prove
+from bench.timing.soak import soak
+from rtamt.models.weights import load_model
+from tests.helpers import demo_audio
+
+
+def test_the_rig_never_measures_less_than_the_stand_ins_known_delay():
+    with jack_rig(period=512, name="rtamt-proof") as rig:
+        proof = prove(rig, 12)
+    assert proof["heard"] >= 6
+    assert 20 <= proof["known ms"] <= 30
+    assert proof["least ms"] >= -1000 * 512 / 48000  # a block is at hand from the start of its cycle
+
+
+def test_a_short_soak_counts_notes_and_memory_and_leaves_none_stuck(tmp_path):
+    soak(report := Report(), "lstm", "cpu", 1024, calm_s=3, busy_s=0.2)
+    ((_, outcome),) = report.tables["the whole run"]
+    assert outcome["stuck notes"] == 0
+    assert outcome["longest note s"] > 0
+    assert outcome["memory MB"] > 50
+    assert sum(row["notes"] for _, row in report.tables["its course"]) >= 12
+    report.save(tmp_path / "soak")
+    assert (tmp_path / "soak.png").stat().st_size
+
+
+def test_every_stage_of_a_hop_is_timed():
+    split = stages.split(load_model("lstm"), demo_audio(48000)[:24000], None)
+    assert len(split) == 5
+    assert np.min(list(split.values())) > 0

@@ -1,0 +1,93 @@
+"""``rtamt live`` between a real JACK server's audio and MIDI ports."""
+
+import signal
+import subprocess
+import time
+from difflib import SequenceMatcher
+
+import pytest
+
+from bench.rigs.jack_server import DEVICE, jack_rig, wait_until
+from rtamt.midi.reader import from_messages
+from tests.helpers import assert_every_note_ends, assert_one_line, demo_audio, run, saved_notes
+from tests.scripted import CHORD, TUNE, held_chord, render
+from train.demo_clip import demo_notes
+
+
+@pytest.fixture
+def rig():
+    with jack_rig(period=512, name="rtamt-test") as rig:
+        yield rig
+
+
+def sent(rig):
+    return [message.bytes() for _, message in rig.messages()]
+
+
+def play_into_a_chord(rig):
+    rig.play(held_chord(30, rig.sample_rate, pedal=[(0.3, 60)]))
+    wait_until(lambda: len(sent(rig)) >= 4, "the chord")
+    assert sent(rig) == [*([0x90, pitch, 90] for pitch in CHORD), [0xB0, 64, 127]]
+
+
+def assert_take_holds_the_chord(path):
+    assert saved_notes(path)[["pitch", "velocity"]].tolist() == [(pitch, 90) for pitch in CHORD]
+
+
+def test_a_piano_on_input_2_comes_out_of_the_virtual_port(rig):
+    audio = demo_audio(rig.sample_rate)
+    with rig.live():
+        rig.play(audio, channel=2)
+        rig.wait_played(len(audio) / rig.sample_rate)
+    timed = rig.messages()
+    assert_every_note_ends([message for _, message in timed])
+    # Delay is the bench's to judge, so only the notes and their order count here.
+    played, heard = (notes["pitch"].tolist() for notes in (demo_notes(), from_messages(timed).notes))
+    assert SequenceMatcher(None, played[:-5] + sorted(played[-5:]), heard[:-5] + sorted(heard[-5:])).ratio() > 0.9
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_in_mid_chord_ends_each_note_and_lifts_the_pedal_on_the_port(rig, tmp_path, number):
+    with rig.live(["--record", tmp_path / "take.mid"], "tests.scripted") as process:
+        play_into_a_chord(rig)
+        process.send_signal(number)
+        process.send_signal(number)
+        assert process.wait(20) == 0
+    assert sent(rig)[4:] == [*([0x80, pitch, 0] for pitch in CHORD), [0xB0, 64, 0]]
+    assert_take_holds_the_chord(tmp_path / "take.mid")
+
+
+@pytest.mark.parametrize("impatient", [False, True])
+def test_killing_the_server_in_mid_chord_saves_the_take(rig, tmp_path, impatient):
+    with rig.live(["--record", tmp_path / "take.mid"], "tests.scripted", stderr=subprocess.PIPE) as process:
+        play_into_a_chord(rig)
+        rig.server.kill()
+        if impatient:
+            time.sleep(0.3)
+            process.send_signal(signal.SIGINT)
+        errors = process.communicate(timeout=30)[1]
+    assert impatient or (process.returncode == 1 and f"audio from {DEVICE} stopped" in errors)
+    assert_take_holds_the_chord(tmp_path / "take.mid")
+
+
+def test_an_existing_port_and_a_fixed_channel(rig):
+    with rig.live(["--port", "NOTES", "--channel", "2", "--midi-channel", "5"], "tests.scripted"):
+        rig.play(held_chord(1, rig.sample_rate), channel=1)
+        rig.wait_played(1.5)
+        assert rig.messages() == []
+        rig.play(render(TUNE, rate=rig.sample_rate), channel=2)
+        wait_until(lambda: len(sent(rig)) >= 2 * len(TUNE), "the tune")
+    assert sent(rig) == [each for *_, pitch, touch in TUNE for each in ([0x94, pitch, touch], [0x84, pitch, 0])]
+
+
+def test_devices_lists_what_live_can_use(rig):
+    listing = run("rtamt", "devices", env=rig.environment).stdout
+    assert f"{DEVICE} (JACK Audio Connection Kit, 2 in, 48000 Hz)" in listing
+    assert f"{DEVICE}:notes (JACK)" in listing
+    assert_one_line(run("rtamt", "live", "--device", DEVICE, "--port", "absent", env=rig.environment), "'absent'")
+
+
+def test_demo_finds_a_midi_system_by_itself(rig, tmp_path):
+    result = run("tests.scripted", "demo", cwd=tmp_path, env=rig.environment)
+    assert "sending to the virtual port rtamt" in result.stdout
+    assert result.returncode == 0

@@ -1,0 +1,103 @@
+"""``rtamt.transcribe``, with the shipped weights."""
+
+import csv
+
+import mido
+import numpy as np
+import pytest
+from matplotlib.colors import to_rgb
+from matplotlib.image import imread
+
+import rtamt
+from rtamt.metrics import file_score, match_onsets
+from rtamt.midi.reader import read_midi
+from rtamt.models.weights import load_model
+from rtamt.notes import Performance, note_array
+from rtamt.offline import picture, segments
+from tests.helpers import assert_every_note_ends, demo_audio
+
+
+@pytest.mark.parametrize("model", ["bilstm", "lstm"])
+@pytest.mark.parametrize("samples", [0, 1, 32000])
+def test_no_sound_gives_a_valid_empty_file(transcribe_audio, tmp_path, model, samples):
+    result = transcribe_audio(np.full(samples, 0.5 * (samples == 1)), model=model)
+    for suffix in ("mid", "csv", "png") if model == "bilstm" else ["mid"]:
+        result.save(tmp_path / f"out.{suffix}")
+    assert all(message.is_meta for message in mido.MidiFile(tmp_path / "out.mid"))
+    assert not result.damaged
+
+
+def test_a_batch_of_segments_gives_what_one_at_a_time_does(monkeypatch):
+    """A GPU takes batches. The last one here is not full, and ends in a short segment."""
+    monkeypatch.setattr(segments, "SEGMENT_BLOCKS", 2)
+    model, audio = load_model("bilstm"), np.tile(demo_audio(), 2)[: 13 * 16000]
+    single, batched = (
+        np.concatenate([each.frame.onset_logit for each in segments.bilstm_outputs(model, iter([audio]), 440, batch)])
+        for batch in (1, 3)
+    )
+    assert len(single) == 9 * segments.BLOCK_FRAMES
+    np.testing.assert_allclose(batched, single, atol=0.02)
+
+
+def test_where_the_segments_fall_changes_nothing(transcribe_audio, demo, monkeypatch):
+    """The clip slides past their edges in steps of whole frames, so strikes and held notes cross them."""
+    monkeypatch.setattr(segments, "SEGMENT_BLOCKS", 3)
+    for frames in (1, 7, 13, 211, 390):
+        notes = transcribe_audio(np.r_[np.zeros(160 * frames), demo_audio()]).sustained()
+        for time in ("onset_s", "offset_s"):
+            notes[time] -= frames / 100
+        pairs = match_onsets(demo.notes, notes)
+        assert len(pairs) == len(notes) == len(demo.notes)
+        np.testing.assert_allclose(notes["onset_s"][pairs[:, 1]], demo.notes["onset_s"][pairs[:, 0]], atol=0.005)
+        assert file_score(demo.sustained(), notes).frame_f1 > 0.95
+
+
+@pytest.mark.parametrize("tuning_hz", [432, 440, 446])
+def test_tuning_is_estimated(transcribe_audio, demo, tuning_hz):
+    result = transcribe_audio(demo_audio(), rate=round(16000 * tuning_hz / 440))
+    assert result.tuning_hz == pytest.approx(tuning_hz, abs=1.5)
+    assert sorted(result.notes["pitch"]) == sorted(demo.notes["pitch"])
+
+
+def test_tuning_names_a_baroque_piano_and_the_options_apply(transcribe_audio, demo):
+    result = transcribe_audio(
+        demo_audio(), rate=round(16000 * 415 / 440), tuning_hz=415, note_range=(60, 72), transpose=2
+    )
+    assert result.tuning_hz == 415
+    assert sorted(result.notes["pitch"]) == sorted(pitch + 2 for pitch in demo.notes["pitch"] if 60 <= pitch <= 72)
+
+
+@pytest.mark.parametrize("tempo_bpm", [20, 73.5, 400])
+def test_tempo_changes_the_file_and_not_when_notes_sound(demo, tmp_path, tempo_bpm):
+    demo.save(tmp_path / "out.mid", tempo_bpm=tempo_bpm)
+    messages = list(mido.MidiFile(tmp_path / "out.mid"))
+    assert_every_note_ends(messages)
+    assert mido.tempo2bpm(messages[0].tempo) == pytest.approx(tempo_bpm, abs=0.001)
+    saved = read_midi(tmp_path / "out.mid")
+    by_key = (np.sort(each.notes, order=["pitch", "onset_s"]).tolist() for each in (saved, demo))
+    np.testing.assert_allclose(*by_key, atol=0.002)
+    np.testing.assert_allclose(saved.pedal_s, demo.pedal_s, atol=0.002)
+
+
+def test_a_table_has_one_row_a_note_and_an_existing_file_is_kept(demo, tmp_path):
+    demo.save(tmp_path / "out.csv")
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
+    assert [int(row["pitch"]) for row in rows] == demo.notes["pitch"].tolist()
+    assert (rows[0]["name"], float(rows[0]["onset_s"])) == ("C4", pytest.approx(0.4, abs=0.015))
+    with pytest.raises(rtamt.RtamtError, match="exists"):
+        demo.save(tmp_path / "out.csv")
+
+
+def test_a_picture_colours_misses_and_false_notes(demo, tmp_path):
+    def pixels(truth, colour):
+        demo.save(tmp_path / "out.png", truth=Performance(truth), overwrite=True)
+        return (np.abs(imread(tmp_path / "out.png")[60:, :, :3] - to_rgb(colour)).max(axis=-1) < 0.1).sum()
+
+    extra = np.sort(np.r_[demo.notes, note_array([(2, 4, 90, 64)])], order="onset_s")
+    assert pixels(demo.notes, picture._MISSED) == 0 < pixels(extra, picture._MISSED)
+    assert pixels(demo.notes, picture._FALSE) == 0 < pixels(demo.notes[5:], picture._FALSE)
+
+
+def test_a_bilstm_is_refused_for_a_stream():
+    with pytest.raises(rtamt.RtamtError, match="cannot run live"):
+        rtamt.StreamingTranscriber(16000, "bilstm")

@@ -1,0 +1,1 @@
+"""What training reads from disk: sampled pianos, MIDI, rooms, noise and recordings."""

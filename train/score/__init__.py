@@ -1,0 +1,1 @@
+"""Training the networks behind sheet music."""

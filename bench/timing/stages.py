@@ -11,10 +11,10 @@ from flax.traverse_util import flatten_dict
 
 from bench.report import Figures
 from rtamt.audio.blocks import sanitise
+from rtamt.audio.channels import ChannelPicker
 from rtamt.decoding.online import NoteDecoder
 from rtamt.frontend import features
 from rtamt.frontend.cqt import design_bank
-from rtamt.live.channels import ChannelPicker
 from rtamt.live.output import PortOutput
 from rtamt.live.ports import Port
 from rtamt.live.ring import RingBuffer
@@ -24,6 +24,7 @@ from rtamt.models.weights import LiveModel
 from rtamt.networks import layers
 from rtamt.networks.outputs import FrameOutputs
 from rtamt.notes import KEYS
+from rtamt.options import LiveOptions
 
 RATE = 48000
 HOP_S = 0.01
@@ -50,7 +51,7 @@ def split(model: LiveModel, audio: np.ndarray, port: Port | None) -> Figures:
         return state, jnp.stack(output[0])[:, 0, 0]
 
     ring, picker = RingBuffer(RATE, 2), ChannelPicker(2)
-    decoder, router = NoteDecoder(model.decoder), MidiRouter(PortOutput(port))
+    decoder, router = NoteDecoder(model.decoder, LiveOptions()), MidiRouter(PortOutput(port))
     filters, memory = features.initial_state(bank, 1), model.network.initial_state(keys)
     for _ in range(2):  # compiles
         filters, frame = transform(bank, filters, np.zeros(hop, np.float32))

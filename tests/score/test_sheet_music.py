@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import rtamt
-from bench.accuracy import score as bench
+from bench.score import sequenced as bench
 from rtamt.assets import DEMO_CLIP
 from rtamt.midi.writer import as_midi
 from rtamt.notes import Performance, note_array

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from rtamt.errors import RtamtError
 from rtamt.notes import HIGHEST_PITCH, LOWEST_PITCH
 
 OPEN_GATE_DB = -90.0
+LEAST_TOUCH_SPAN_DB = 6
 
 
 class Response(NamedTuple):
@@ -33,8 +36,21 @@ def require_limits(values: dict[str, Any], limits: Mapping[str, tuple[float, flo
 
 
 def require_range(name: str, value: float, low: float, high: float, *, whole: bool = False) -> None:
-    if not low <= value <= high or (whole and not isinstance(value, Integral)):
-        raise RtamtError(f"{name} must be {'a whole number ' if whole else ''}from {low} to {high}, not {value}")
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not is_number or not low <= value <= high:
+        shown = f"'{value:.40}'" if isinstance(value, str) else str(value)[:40]
+        raise RtamtError(f"{name} must be {'a whole number ' if whole else ''}from {low} to {high}, not {shown}")
+
+
+def _pair(name: str, value: Any) -> tuple[Any, Any]:
+    if not isinstance(value, tuple | list | np.ndarray) or np.shape(np.array(value, object)) != (2,):
+        raise RtamtError(f"{name} must be two numbers, not {value!r:.40}")
+    return value[0], value[1]
+
+
+def _whole(value: Any) -> Any:
+    """2.0 is a whole number too, as other programs write JSON."""
+    return int(value) if isinstance(value, float | np.floating) and value.is_integer() else value
 
 
 @dataclass(frozen=True)
@@ -49,7 +65,10 @@ class NoteOptions:
     velocity_curve: float = 0.0
 
     def __post_init__(self) -> None:
-        lowest, highest = self.note_range
+        lowest, highest = map(_whole, _pair("note_range", self.note_range))
+        vars(self).update(
+            note_range=(lowest, highest), transpose=_whole(self.transpose), midi_channel=_whole(self.midi_channel)
+        )
         require_range("sensitivity", self.sensitivity, 0, 1)
         require_range("tuning in Hz", self.tuning_hz, 380, 500)
         require_range("the range's lowest note", lowest, 0, HIGHEST_PITCH, whole=True)
@@ -70,39 +89,34 @@ class NoteOptions:
 
 @dataclass(frozen=True)
 class LiveOptions(NoteOptions):
-    """Those, what is done to a microphone's signal first, how long a note may wait, and whether the pedal is sent."""
+    """Those, and the ones that only a stream has."""
 
     gain_db: float = 0.0
     gate_db: float = OPEN_GATE_DB
     response: str = "balanced"
     pedal: bool = True
+    touch_db: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_range("the gain in dB", self.gain_db, -24, 24)
         require_range("the gate in dBFS", self.gate_db, OPEN_GATE_DB, 0)
-        if self.response not in RESPONSES:
+        if not isinstance(self.response, str) or self.response not in RESPONSES:
             raise RtamtError(f"the response must be one of {', '.join(RESPONSES)}, not {self.response}")
         if not isinstance(self.pedal, bool):
             raise RtamtError(f"pedal must be true or false, not {self.pedal}")
+        if self.touch_db is not None:
+            vars(self)["touch_db"] = soft_db, loud_db = _pair("touch_db", self.touch_db)
+            require_range("the soft touch in dB", soft_db, -120, 200)
+            require_range("the loud touch in dB", loud_db, soft_db + LEAST_TOUCH_SPAN_DB, soft_db + 80)
 
     @property
     def gain(self) -> float:
         return 10 ** (self.gain_db / 20)
 
 
-def changed(options: LiveOptions, changes: dict[str, Any]) -> LiveOptions:
-    """Apply values that came as JSON, and so may be anything."""
-    values: dict[str, Any] = {}
-    for name, value in changes.items():
-        if name not in vars(options):
-            raise RtamtError(f"there is no setting '{name}'")
-        if name in ("response", "pedal"):
-            values[name] = str(value) if name == "response" else value
-            continue
-        is_pair = name == "note_range"
-        numbers = value if is_pair and isinstance(value, list) else [value]
-        if len(numbers) != 1 + is_pair or any(type(number) not in (int, float) for number in numbers):
-            raise RtamtError(f"{name} must be {'two numbers' if is_pair else 'a number'}")
-        values[name] = tuple(value) if is_pair else value
-    return replace(options, **values)
+def changed(options: LiveOptions, changes: Mapping[str, Any]) -> LiveOptions:
+    """Apply values that may be anything, such as those that came as JSON."""
+    if unknown := [name for name in changes if name not in vars(options)]:
+        raise RtamtError(f"there is no setting '{unknown[0]}': there are {', '.join(vars(options))}")
+    return replace(options, **changes)

@@ -3,13 +3,32 @@
 from collections.abc import Iterator
 
 import numpy as np
+import numpy.typing as npt
 
-_LOUDEST_SAMPLE = 100.0  # 40 dB over full scale; far below what would overflow the filters' power
+from rtamt.errors import RtamtError
+
+_LOUDEST_SAMPLE = 2.0**32  # past the scale of any integer format, and short of overflowing the filters' power
 
 
 def sanitise(samples: np.ndarray) -> np.ndarray:
     """Silence what is not a number, so that one bad sample cannot poison a recursive state."""
     return np.where(np.abs(samples) <= _LOUDEST_SAMPLE, samples, 0)
+
+
+def as_floats(samples: npt.ArrayLike) -> np.ndarray:
+    """A program's samples, of shape (n,) or (n, channels), as floats with a full scale of 1."""
+    try:
+        array = np.asarray(samples)
+    except ValueError as error:
+        raise RtamtError("samples must be an array of numbers, with as many in each row") from error
+    # A list of Python's integers becomes 64-bit ones, whose full scale nobody can have meant.
+    whole = array.dtype.kind in "iu" and array.dtype.itemsize <= 4
+    if array.ndim not in (1, 2) or array.shape[1:] == (0,) or (array.size and not (whole or array.dtype.kind == "f")):
+        given = f"{array.dtype} of shape {array.shape}"
+        raise RtamtError(f"samples must be floats or integers of up to 32 bits, as (n,) or (n, channels), not {given}")
+    if whole:
+        return array / np.float32(2 ** (8 * array.dtype.itemsize - 1)) - (array.dtype.kind == "u")
+    return array.astype(np.float32) if array.dtype == np.float16 else array
 
 
 def regroup(blocks: Iterator[np.ndarray], size: int) -> Iterator[np.ndarray]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from rtamt.decoding.online import threshold_shift
 from rtamt.decoding.velocity import DB_PER_VELOCITY, PHRASE_NOTES, VelocityBlend
-from rtamt.networks.outputs import ONSET_WINDOW_S, BilstmOutputs
+from rtamt.networks.outputs import ONSET_WINDOW_S, BilstmOutputs, sigmoid
 from rtamt.notes import KEYS, LOWEST_PITCH, Performance, note_array
 
 _VOTE = np.dtype([("key", "i1"), ("time_s", "f8"), ("weight", "f4"), ("velocity", "f4"), ("loudness_db", "f4")])
@@ -35,17 +35,13 @@ class FileDecoderSettings:
     blend: VelocityBlend = field(default_factory=VelocityBlend)
 
 
-def _sigmoid(logit: np.ndarray | float) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(logit / 2)
-
-
 def _mean_nearby(values: np.ndarray, reach: int) -> np.ndarray:
     return np.convolve(np.pad(values, reach, mode="symmetric"), np.full(2 * reach + 1, 1 / (2 * reach + 1)), "valid")
 
 
 def _leaning(logit: np.ndarray, threshold: float) -> np.ndarray:
     """How far a belief is above or below its threshold, in a byte."""
-    return np.round(127 * (_sigmoid(logit) - _sigmoid(threshold))).astype(np.int8)
+    return np.round(127 * (sigmoid(logit) - sigmoid(threshold))).astype(np.int8)
 
 
 class FileDecoder:
@@ -55,7 +51,7 @@ class FileDecoder:
         self, settings: FileDecoderSettings, hop_s: float, first_frame_s: float, sensitivity: float = 0.5
     ) -> None:
         self._settings, self._hop_s, self._first_frame_s = settings, hop_s, first_frame_s
-        self._quorum = _sigmoid(settings.strike_threshold + threshold_shift(sensitivity)) * ONSET_WINDOW_S / hop_s
+        self._quorum = sigmoid(settings.strike_threshold + threshold_shift(sensitivity)) * ONSET_WINDOW_S / hop_s
         self._frames = 0
         self._votes: list[np.ndarray] = []
         self._sounding: list[np.ndarray] = []
@@ -67,7 +63,7 @@ class FileDecoder:
         outputs = final.frame
         where = frame, key = np.nonzero(np.asarray(outputs.onset_logit) > _FAINTEST_VOTE)
         votes = np.zeros(len(frame), _VOTE)
-        votes["key"], votes["weight"] = key, _sigmoid(np.asarray(outputs.onset_logit)[where])
+        votes["key"], votes["weight"] = key, sigmoid(np.asarray(outputs.onset_logit)[where])
         votes["time_s"] = self._time_s(self._frames + frame) - outputs.age_s[where]
         votes["velocity"], votes["loudness_db"] = outputs.velocity[where], outputs.loudness_db[where]
         self._votes.append(votes)

@@ -13,13 +13,12 @@ import numpy as np
 
 from rtamt.decoding.pedal import PedalFollower, PedalSettings
 from rtamt.decoding.presence import Presence
-from rtamt.decoding.velocity import DB_PER_VELOCITY, PHRASE_NOTES, VelocityBlend
+from rtamt.decoding.velocity import LiveVelocity, VelocityBlend
 from rtamt.networks.outputs import ONSET_WINDOW_S, FrameOutputs
 from rtamt.notes import KEYS, PEDAL
-from rtamt.options import RESPONSES
+from rtamt.options import RESPONSES, LiveOptions
 
 _SENSITIVITY_SPAN = 4.0  # in logits, from sensitivity 0 to 1
-_GAIN_MEMORY_NOTES = 200
 _HINT = -5.0  # a logit
 _YOUNG_S = 0.03
 
@@ -52,14 +51,14 @@ class KeyEvent(NamedTuple):
 class NoteDecoder:
     """Follows the 88 keys and the pedal. Every start is matched by one end, before that key starts again."""
 
-    def __init__(self, settings: DecoderSettings, sensitivity: float = 0.5, response: str = "balanced") -> None:
-        self.settings, self.sensitivity, self.response = settings, sensitivity, response
+    def __init__(self, settings: DecoderSettings, options: LiveOptions) -> None:
+        self.settings, self.options = settings, options
         self._sounding = np.zeros(KEYS, bool)
         self._armed = np.ones(KEYS, bool)
         self._struck_s = np.full(KEYS, -np.inf)
         self._ended_s = np.zeros(KEYS)
-        self._gain_db = self._phrase = 0.0
-        self._notes_heard = 0
+        self.velocity = LiveVelocity()
+        self.gated_s = -np.inf
         self._pedal, self._presence = PedalFollower(), Presence()
         self._last: FrameOutputs | None = None
 
@@ -84,13 +83,13 @@ class NoteDecoder:
         return events
 
     def _notes(self, outputs: FrameOutputs, now_s: float, gated: Callable[[], bool]) -> list[KeyEvent]:
-        settings, response = self.settings, RESPONSES[self.response]
+        settings, response = self.settings, RESPONSES[self.options.response]
         early, late = response.thresholds or (settings.early_threshold, settings.late_threshold)
-        struck = np.asarray(outputs.onset_logit) - threshold_shift(self.sensitivity)
+        struck = np.asarray(outputs.onset_logit) - threshold_shift(self.options.sensitivity)
         self._armed |= struck < settings.rearm_threshold
         faded = self._sounding & self._armed & (np.asarray(outputs.frame_logit) < settings.release_threshold)
         playing = self._presence.playing(struck, now_s)
-        if struck.max() <= min(early, late) or not playing or gated():  # as in most frames
+        if struck.max() <= min(early, late) or not playing:  # as in most frames
             return [self._end(key, now_s) for key in faded.nonzero()[0]]
 
         age_s = np.asarray(outputs.age_s, float).clip(0, ONSET_WINDOW_S)
@@ -100,14 +99,17 @@ class NoteDecoder:
         # In a fast repeat "struck" never falls, but the strike that it speaks of is a later one.
         is_new = strike_s - self._struck_s > np.where(self._armed, settings.min_repeat_s, ONSET_WINDOW_S)
         starts = (struck > threshold) & is_new & (age_s >= response.wait_s)
+        if starts.any() and gated():
+            starts[:], self.gated_s = False, now_s
 
         ending = np.flatnonzero(faded | (self._sounding & starts))
         events = [self._end(key, strike_s[key] if starts[key] else now_s) for key in ending]
         for key in np.flatnonzero(starts):
             self._sounding[key], self._armed[key] = True, False
             self._struck_s[key] = max(strike_s[key], self._ended_s[key])
-            velocity = self._velocity(int(key), float(outputs.velocity[key]), float(outputs.loudness_db[key]))
-            events.append(KeyEvent(float(self._struck_s[key]), int(key), velocity))
+            strike = float(self._struck_s[key]), int(key)
+            force = float(outputs.velocity[key]), float(outputs.loudness_db[key])
+            events.append(KeyEvent(*strike, self.velocity.of_strike(settings.blend, self.options, *strike, *force)))
         return events
 
     def release_all(self, now_s: float) -> list[KeyEvent]:
@@ -119,10 +121,3 @@ class NoteDecoder:
         self._sounding[key] = False
         self._ended_s[key] = time_s
         return KeyEvent(float(time_s), int(key), 0)
-
-    def _velocity(self, key: int, by_tone: float, loudness_db: float) -> int:
-        self._notes_heard = min(self._notes_heard + 1, _GAIN_MEMORY_NOTES)
-        self._gain_db += (loudness_db - DB_PER_VELOCITY * by_tone - self._gain_db) / self._notes_heard
-        guess = self.settings.blend.guess(by_tone, loudness_db - self._gain_db)
-        self._phrase += (guess - self._phrase) / min(self._notes_heard, PHRASE_NOTES)
-        return int(self.settings.blend.velocity(guess, self._phrase, key))

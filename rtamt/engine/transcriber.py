@@ -2,7 +2,6 @@
 
 import os
 from collections import deque
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -10,15 +9,16 @@ import mido
 import numpy as np
 import numpy.typing as npt
 
-from rtamt.audio.blocks import sanitise
+from rtamt.audio.blocks import as_floats, sanitise
+from rtamt.audio.channels import ChannelPicker
 from rtamt.decoding.online import KeyEvent, NoteDecoder
 from rtamt.engine.frames import FrameSource, NetworkFrames
 from rtamt.errors import RtamtError
 from rtamt.midi.messages import message_for
 from rtamt.models.weights import LiveModel, Model, live_model
-from rtamt.networks.outputs import FrameOutputs
-from rtamt.notes import PEDAL
-from rtamt.options import OPEN_GATE_DB, RESPONSES, LiveOptions, require_range
+from rtamt.networks.outputs import FrameOutputs, sigmoid
+from rtamt.notes import KEYS, PEDAL
+from rtamt.options import OPEN_GATE_DB, RESPONSES, LiveOptions, changed, require_range
 
 _GATE_HOPS = 8  # a strike can start a note for this long
 
@@ -29,6 +29,11 @@ class _Setup(NamedTuple):
     options: LiveOptions
     model: LiveModel
     frames: FrameSource
+
+
+class KeyProbabilities(NamedTuple):
+    onset: np.ndarray  # the key was struck in the last 80 ms
+    sounding: np.ndarray  # by the finger or the pedal
 
 
 def _target(options: LiveOptions, key: int) -> int | None:
@@ -52,6 +57,8 @@ class StreamingTranscriber:
         gate_db: no note starts while the samples' peaks are under this level in dBFS. -90 is off.
         response: ``fast``, ``balanced`` or ``accurate``. A slower one waits for more evidence, and errs less.
         pedal: whether to send the sustain pedal, as CC64.
+        touch_db: the ``strike_levels_db`` of soft and of loud playing, which then give velocities of 40 and 100.
+            Without it, the scale follows the last 200 notes.
 
     Raises:
         RtamtError: for a value out of range, or a model that cannot be read.
@@ -72,10 +79,11 @@ class StreamingTranscriber:
         gate_db: float = LiveOptions.gate_db,
         response: str = LiveOptions.response,
         pedal: bool = LiveOptions.pedal,
+        touch_db: tuple[float, float] | None = LiveOptions.touch_db,
     ) -> None:
         require_range("the sample rate in Hz", sample_rate, 8000, 192000)
         notes = sensitivity, tuning_hz, note_range, transpose, midi_channel, velocity_curve
-        options = LiveOptions(*notes, gain_db, gate_db, response, pedal)
+        options = LiveOptions(*notes, gain_db, gate_db, response, pedal, touch_db)
         model = live_model(model)
         self.sample_rate = sample_rate
         self.hop_samples = model.front_end.hop_samples(sample_rate)
@@ -85,10 +93,12 @@ class StreamingTranscriber:
         self._half_hop_samples = model.front_end.half_hop().hop_samples(sample_rate)
         self._setup = self._wanted = _Setup(options, model, self._open_frames(model, tuning_hz))
         self._recent = deque([np.zeros(self.hop_samples, np.float32)], maxlen=_GATE_HOPS)
-        self._decoder = NoteDecoder(model.decoder, sensitivity, response)
+        self._decoder = NoteDecoder(model.decoder, options)
         self._sent: set[int] = set()  # the keys, and PEDAL, whose start has gone out
         self._remapped_s = 0.0
-        self._pending = np.zeros(0, np.float32)
+        self._pending = np.zeros((0, 1), np.float32)
+        self._picker = ChannelPicker(1)
+        self._outputs: FrameOutputs | None = None
         self._samples_done = 0
         self._due = self.hop_samples  # how many samples must be pending for the next outputs
 
@@ -108,7 +118,7 @@ class StreamingTranscriber:
         that the change would put on another pitch or channel is ended; the others ring on.
         """
         setup = self._wanted
-        options = replace(setup.options, **changes)
+        options = changed(setup.options, changes)
         model = setup.model if model is None else live_model(model)
         if model.front_end != setup.model.front_end:
             raise RtamtError("that model has another front end, so it cannot take over in mid-stream")
@@ -123,6 +133,25 @@ class StreamingTranscriber:
         return self._setup.frames.spectrum_db()
 
     @property
+    def probabilities(self) -> KeyProbabilities:
+        """Of the newest frame, for each of the 88 keys from A0, before any range or transposition."""
+        outputs = self._outputs
+        logits = (
+            np.full((2, KEYS), -np.inf) if outputs is None else np.array([outputs.onset_logit, outputs.frame_logit])
+        )
+        return KeyProbabilities(*sigmoid(logits))
+
+    @property
+    def strike_levels_db(self) -> list[tuple[float, float]]:
+        """The time and the level of each of the last 200 strikes, before the gain. They are for ``touch_db``."""
+        return list(self._decoder.velocity.levels_db)
+
+    @property
+    def gated_s(self) -> float:
+        """When the gate last held a note back, in the stream's time. Minus infinity if it never has."""
+        return self._decoder.gated_s
+
+    @property
     def time_s(self) -> float:
         """How much of the stream has gone by."""
         return (self._samples_done + len(self._pending)) / self.sample_rate
@@ -133,29 +162,34 @@ class StreamingTranscriber:
         return self._due - len(self._pending)
 
     def process(self, samples: npt.ArrayLike) -> list[mido.Message]:
-        """Feed mono float samples (full scale is 1), any number at a time.
+        """Feed samples, any number at a time: floats or integers, as (n,) or as (n, channels).
 
+        Of several channels, the one that holds the piano is heard.
         Returns the note-ons, note-offs and pedal changes that they settle. Each message's ``time`` is the event's
         estimated time in the stream, in seconds; a note-on is dated back to its strike.
         """
-        samples = np.asarray(samples)
-        if samples.ndim != 1 or (samples.size and samples.dtype.kind != "f"):
-            raise RtamtError(f"samples must be mono floats from -1 to 1, not {samples.dtype} of shape {samples.shape}")
+        block = sanitise(as_floats(samples))
+        block = block[:, None] if block.ndim == 1 else block
         messages = [] if self._setup is self._wanted else self._adopt(self._wanted)
-        audio = np.concatenate([self._pending, sanitise(samples)], dtype=np.float32)
+        if not len(block):
+            return messages
+        if block.shape[1] != self._pending.shape[1]:
+            self._pending = self._pending[:, [self._picker.channel] * block.shape[1]]
+            self._picker = ChannelPicker(block.shape[1])
+        audio = np.concatenate([self._pending, block], dtype=np.float32)
         while len(audio) >= self._due:
-            samples_due = audio[: self._due] * self._setup.options.gain
             if self._due < self.hop_samples:
-                messages += self._take_half_hop(samples_due)
+                messages += self._take_half_hop(audio[: self._due, self._picker.channel] * self._setup.options.gain)
             else:
-                messages += self._take_hop(samples_due)
+                messages += self._take_hop(self._picker.pick(audio[: self._due]) * self._setup.options.gain)
                 audio = audio[self.hop_samples :]
         self._pending = audio.copy()
         return messages
 
     def skip(self, samples: int) -> None:
         """Move the clock over audio that was lost, so that later times stay true."""
-        self._samples_done += samples
+        require_range("the number of samples to skip", samples, 0, 2**62)
+        self._samples_done += int(samples)
 
     def flush(self) -> list[mido.Message]:
         """The messages that end whatever still sounds, and lift the pedal. The stream may go on afterwards."""
@@ -178,6 +212,7 @@ class StreamingTranscriber:
         return self._decode(self._setup.frames.half_hop(samples), self._samples_done + len(samples))
 
     def _decode(self, outputs: FrameOutputs, position: int) -> list[mido.Message]:
+        self._outputs = outputs
         return self._messages(self._decoder.step(outputs, position / self.sample_rate, self._gated))
 
     def _gated(self) -> bool:
@@ -198,7 +233,7 @@ class StreamingTranscriber:
         if setup.model is not self._setup.model:
             self._decoder.change_model(setup.model.decoder)
         self._setup, self._due = setup, self.hop_samples
-        self._decoder.sensitivity, self._decoder.response = new.sensitivity, new.response
+        self._decoder.options = new
         return endings
 
     def _messages(self, events: list[KeyEvent]) -> list[mido.Message]:

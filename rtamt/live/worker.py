@@ -8,8 +8,8 @@ from collections.abc import Callable
 import numpy as np
 
 from rtamt.audio.blocks import sanitise
+from rtamt.audio.channels import ChannelPicker
 from rtamt.engine.transcriber import StreamingTranscriber
-from rtamt.live.channels import ChannelPicker
 from rtamt.live.router import MidiRouter
 from rtamt.live.sources import Source
 

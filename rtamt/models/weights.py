@@ -4,6 +4,7 @@ import io
 import json
 import os
 import zipfile
+import zlib
 from dataclasses import asdict, dataclass, field, is_dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -104,6 +105,8 @@ def save_model(model: Model, path: Path) -> None:
 def load_model(name: str | os.PathLike[str]) -> Model:
     """A shipped model by its name, or a weights file by its path."""
     shipped = {name: _SHIPPED / f"{name}.npz" for name in ARCHITECTURES}
+    if not isinstance(name, str | os.PathLike):
+        raise RtamtError(f"a model is a name or a path, not {name!r:.40}")
     path = shipped.get(str(name), Path(name))
     if not path.is_file():
         raise RtamtError(f"no model '{name}': give {', '.join(sorted(shipped))}, or the path of a weights file")
@@ -119,7 +122,17 @@ def load_model(name: str | os.PathLike[str]) -> Model:
         model = replace(blank, params=unflatten_dict(arrays, sep="/"), training=header["training"], **settings)
         # Tracing takes a fifth of a launch, and the tests have done it for the shipped files.
         expected = model.params if str(name) in shipped else jax.eval_shape(lambda: model.random_params(0))
-    except (OSError, EOFError, ValueError, KeyError, TypeError, AttributeError, zipfile.BadZipFile) as error:
+    except (
+        OSError,
+        EOFError,
+        ValueError,
+        RuntimeError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
         raise RtamtError(f"{path} is not an rtamt weights file, or is damaged") from error
     fits = jax.tree.map(np.shape, expected) == jax.tree.map(np.shape, model.params)
     if not fits or not all(np.isfinite(array).all() for array in arrays.values()):

@@ -26,6 +26,7 @@ PARTIAL_OFFSETS = (-24, -19, -12, -7, -1, 0, 1, 7, 12, 19, 24, 28, 31, 34, 36, 3
 NEIGHBOUR_OFFSETS = (-36, -31, -28, -24, -19, -12, -7, -5, -4, -3, -2, -1, 1, 2, 3, 4, 5, 7, 12, 19, 24, 28)
 _BAND_SEMITONES = 7
 _NO_PEDAL = -20.0
+_LOUDEST_DB = 0.0  # floats may come at any scale, but training has no level past this
 
 Params = dict[str, Any]
 Memory = tuple[jax.Array, jax.Array]
@@ -60,7 +61,7 @@ def pool_bands(frame: Features) -> tuple[jax.Array, jax.Array]:
     """The whole spectrum in broad bands (clips, n), and the level (clips, 1) that ends that row."""
     clips = len(frame.level_db)
     bands = frame.base.reshape(clips, -1, 3 * _BAND_SEMITONES, BASE_PER_BIN).mean(axis=2)
-    level = (frame.level_db[:, None] + 45) / 20
+    level = (jnp.minimum(frame.level_db[:, None], _LOUDEST_DB) + 45) / 20
     return jnp.concatenate([bands.reshape(clips, -1), level], axis=-1), level
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 ONSET_WINDOW_S = 0.08
 
 
@@ -23,3 +25,7 @@ class BilstmOutputs(NamedTuple):
 
     frame: FrameOutputs
     held_logit: Any  # (..., keys): the key itself is down
+
+
+def sigmoid(logit: np.ndarray | float) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(logit / 2)

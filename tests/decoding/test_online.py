@@ -5,7 +5,7 @@ from rtamt.decoding.online import DecoderSettings, NoteDecoder
 from rtamt.decoding.presence import REST_S
 from rtamt.networks.outputs import FrameOutputs
 from rtamt.notes import KEYS, PEDAL
-from rtamt.options import RESPONSES
+from rtamt.options import RESPONSES, LiveOptions
 
 
 def frame(struck, sounding=5.0, age_s=0.0, velocity=64.0, loudness_db=-30.0, pedal=-5.0):
@@ -17,7 +17,7 @@ def frame(struck, sounding=5.0, age_s=0.0, velocity=64.0, loudness_db=-30.0, ped
 @pytest.mark.parametrize("seed", range(5))
 def test_whatever_the_network_says_starts_and_ends_alternate_in_order(seed):
     rng = np.random.default_rng(seed)
-    decoder = NoteDecoder(DecoderSettings(), rng.random(), list(RESPONSES)[seed % 3])
+    decoder = NoteDecoder(DecoderSettings(), LiveOptions(rng.random(), response=list(RESPONSES)[seed % 3]))
     events = []
     for now_s in np.arange(1, 300) / 100:
         new = decoder.step(frame(*rng.normal(0, [[3], [3], [0.1], [200], [50], [3]], (6, KEYS))), now_s)
@@ -35,7 +35,7 @@ def test_a_doubtful_strike_waits_and_a_sure_one_does_not():
     settings = DecoderSettings(early_threshold=2, late_threshold=0, patience_s=0.06)
 
     def fired_at(logit):
-        decoder = NoteDecoder(settings)
+        decoder = NoteDecoder(settings, LiveOptions())
         decoder.step(frame(9), 0.5)  # somebody is playing
         decoder.step(frame(-9, -9), 0.6)
         return [age for age in range(1, 9) if decoder.step(frame(logit, age_s=age / 100), 1 + age / 100)]
@@ -45,7 +45,7 @@ def test_a_doubtful_strike_waits_and_a_sure_one_does_not():
 
 def test_after_a_rest_a_strike_must_be_certain_or_last_and_then_the_next_need_not():
     def starts(logits, key=40):
-        decoder, struck = NoteDecoder(DecoderSettings()), np.full((len(logits), KEYS), -9.0)
+        decoder, struck = NoteDecoder(DecoderSettings(), LiveOptions()), np.full((len(logits), KEYS), -9.0)
         struck[:, key] = logits
         events = (decoder.step(frame(row), 1 + n / 100) for n, row in enumerate(struck))
         return [n for n, new in enumerate(events) if any(event.velocity for event in new)]
@@ -58,7 +58,7 @@ def test_after_a_rest_a_strike_must_be_certain_or_last_and_then_the_next_need_no
 
 
 def test_a_new_model_is_not_judged_against_the_last_ones_pedal():
-    decoder, quiet = NoteDecoder(DecoderSettings()), np.full(88, -9.0)
+    decoder, quiet = NoteDecoder(DecoderSettings(), LiveOptions()), np.full(88, -9.0)
     one = np.where(np.arange(88) == 30, 9.0, quiet)
     for n in range(100):
         decoder.step(frame(quiet if n else one, one, pedal=-20), n / 10)
@@ -68,7 +68,7 @@ def test_a_new_model_is_not_judged_against_the_last_ones_pedal():
 
 
 def test_a_damped_note_lifts_the_pedal_whatever_the_network_says():
-    decoder, quiet = NoteDecoder(DecoderSettings()), np.full(88, -9.0)
+    decoder, quiet = NoteDecoder(DecoderSettings(), LiveOptions()), np.full(88, -9.0)
     chord, one = (np.where(np.isin(np.arange(88), keys), 9.0, quiet) for keys in ((30, 40), (30,)))
     frames = [frame(chord, chord, pedal=9), frame(quiet, chord, pedal=9), frame(quiet, one, pedal=9)]
     events = [event for n, each in enumerate(frames) for event in decoder.step(each, 1 + n / 20)]

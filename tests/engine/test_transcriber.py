@@ -1,5 +1,7 @@
 """The engine's clock and options, on a scripted network."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -81,6 +83,13 @@ def test_flush_ends_what_sounds_and_skip_moves_the_clock():
         {"gate_db": 1},
         {"response": "slow"},
         {"pedal": "no"},
+        {"note_range": "C2-C6"},
+        {"note_range": 60},
+        {"gate_db": None},
+        {"sample_rate": "48000"},
+        {"model": None},
+        {"response": ["fast"]},
+        {"touch_db": (-30, -29)},
     ],
 )
 def test_bad_options_are_refused(options):
@@ -88,7 +97,63 @@ def test_bad_options_are_refused(options):
         rtamt.StreamingTranscriber(**{"sample_rate": 16000, **options})
 
 
-@pytest.mark.parametrize("samples", [np.zeros((10, 2)), np.zeros(10, np.int16)])
-def test_stereo_and_integer_samples_are_refused(samples):
-    with pytest.raises(rtamt.RtamtError, match="mono floats"):
-        rtamt.StreamingTranscriber(16000).process(samples)
+@pytest.mark.parametrize(
+    "call",
+    [
+        *(
+            lambda engine, bad=bad: engine.process(bad)
+            for bad in (np.zeros((2, 2, 2)), [1, 2], "ab", [[0.1], []], None)
+        ),
+        *(lambda engine, bad=bad: engine.skip(bad) for bad in (float("nan"), -1, None)),
+        lambda engine: engine.configure(tuning=442),
+    ],
+)
+def test_bad_arguments_are_refused(call):
+    with pytest.raises(rtamt.RtamtError):
+        call(rtamt.StreamingTranscriber(16000))
+
+
+def test_whole_numbers_may_be_floats():
+    options = rtamt.StreamingTranscriber(16000, transpose=2.0, midi_channel=3.0, note_range=[30.0, 90]).options
+    assert json.dumps([options.transpose, options.midi_channel, options.note_range]) == "[2, 3, [30, 90]]"
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda x: x[:, None],
+        lambda x: np.c_[0 * x, x],
+        lambda x: np.c_[x, -x],
+        lambda x: np.round(2**15 * np.c_[0 * x, x]).astype(np.int16),
+        lambda x: (2**31 * x).astype(np.int32),
+        lambda x: 32768 * x,
+        list,
+    ],
+)
+def test_samples_are_taken_as_sounddevice_delivers_them(form):
+    engine, samples = rtamt.StreamingTranscriber(16000), form(render(TUNE))
+    messages = [message for at in range(0, len(samples), 256) for message in engine.process(samples[at : at + 256])]
+    assert_notes(notes_of(messages), TUNE)
+
+
+def test_the_newest_frames_probabilities_are_by_key():
+    engine = rtamt.StreamingTranscriber(16000, transpose=5)
+    assert not np.any(engine.probabilities)
+    engine.process(render([(0.1, 1, 60, 90), (0.45, 1, 64, 90)], 0.5))
+    onset, sounding = (21 + np.flatnonzero(each > 0.5) for each in engine.probabilities)
+    assert (onset.tolist(), sounding.tolist()) == ([64], [60, 64])
+
+
+def test_a_fixed_touch_puts_the_soft_and_the_loud_strike_at_40_and_100():
+    audio = render([(0.2, 0.4, 60, 30), (0.6, 0.8, 60, 55), (1, 1.2, 60, 80)])
+    (engine := rtamt.StreamingTranscriber(16000)).process(audio)
+    (_, soft_db), _, (time_s, loud_db) = engine.strike_levels_db
+    assert time_s == pytest.approx(1)
+    assert notes_of(transcribe(audio, touch_db=(soft_db, loud_db)))["velocity"].tolist() == [40, 70, 100]
+
+
+def test_it_tells_when_the_gate_held_a_note_back():
+    engine = rtamt.StreamingTranscriber(16000, gate_db=-10)
+    assert engine.gated_s == -np.inf
+    assert engine.process(held_chord(0.6)) == []
+    assert 0.2 < engine.gated_s < 0.5

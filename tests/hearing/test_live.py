@@ -126,10 +126,12 @@ def test_velocity_follows_the_touch_and_not_the_input_gain(model):
     [
         lambda x: x + 0.4,
         lambda x: x / 50,
+        lambda x: x * 2.0**15,
+        lambda x: x * 2.0**31,
         lambda x: np.clip(4 * x, -1, 1),
         lambda x: np.where(x[::-1] > 0.3, np.nan, x),
     ],
-    ids=["dc", "quiet", "clipped", "some nan"],
+    ids=["dc", "quiet", "16-bit scale", "32-bit scale", "clipped", "some nan"],
 )
 def test_a_poor_input_is_still_heard(model, spoil):
     assert live_score(demo_notes(), live_notes(model, spoil(demo_audio()))).f1 > 0.9

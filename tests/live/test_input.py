@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rtamt import RtamtError
-from rtamt.live.channels import ChannelPicker
+from rtamt.audio.channels import ChannelPicker
 from rtamt.live.microphone import GapFinder, InputDevice, choose_device
 from rtamt.live.ring import RingBuffer
 from tests.helpers import demo_audio

@@ -61,6 +61,8 @@ def test_other_files_are_refused(tmp_path):
     (tmp_path / "empty").touch()
     (tmp_path / "cut").write_bytes(SHIPPED.read_bytes()[:5000])
     np.save(tmp_path / "array.npy", np.zeros(3))
+    np.savez_compressed(packed := tmp_path / "packed.npz", header=np.arange(9999))
+    packed.write_bytes(packed.read_bytes()[:80] + bytes(range(99)) + packed.read_bytes()[179:])
     zipfile.ZipFile(tmp_path / "zip", "w").close()
     for path in tmp_path.iterdir():
         with pytest.raises(RtamtError, match="not an rtamt weights file"):

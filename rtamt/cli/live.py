@@ -15,6 +15,14 @@ from rtamt.options import RESPONSES
 _MONITOR_PORT = 8788
 
 
+def _touch(text: str) -> tuple[float, float]:
+    try:
+        soft_db, loud_db = map(float, text.split(","))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"'{text}' is not two levels in dB, such as -45,-20") from None
+    return soft_db, loud_db
+
+
 def _add_run_options(parser: argparse.ArgumentParser, record_help: str) -> None:
     add_note_options(parser, "lstm (the default), cnn", "440")
     parser.add_argument("--response", choices=RESPONSES, help="trades delay against wrong notes (balanced)")
@@ -22,6 +30,7 @@ def _add_run_options(parser: argparse.ArgumentParser, record_help: str) -> None:
     add = parser.add_argument_group("level").add_argument
     add("--gain", dest="gain_db", type=float, metavar="DB", help="applied before the gate and the monitor's meter (0)")
     add("--gate", dest="gate_db", type=float, metavar="DBFS", help="start no note while the input is under this (off)")
+    add("--touch", dest="touch_db", type=_touch, metavar="SOFT,LOUD", help="the dB of velocities 40 and 100 (follows)")
     add = parser.add_argument_group("monitor").add_argument
     add("--monitor", action="store_true", help="open a page that shows what is heard, and changes the settings")
     add("--monitor-port", type=int, metavar="N", help=f"the same, on this port ({_MONITOR_PORT}; 0 is any free one)")

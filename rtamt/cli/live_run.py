@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rtamt.engine.transcriber import StreamingTranscriber
-from rtamt.errors import printable
+from rtamt.errors import RtamtError, printable
 from rtamt.live import session
 from rtamt.live.display import Display
 from rtamt.live.microphone import Microphone
-from rtamt.live.output import PortOutput
-from rtamt.live.ports import NoMidiError, Port, open_port
+from rtamt.live.ports import NoMidiError
 from rtamt.live.presets import Preset
 from rtamt.live.recorder import TakeRecorder
 from rtamt.live.router import MidiRouter
-from rtamt.live.sources import FileSource
+from rtamt.live.sources import FileSource, Silence, Source
+from rtamt.live.switcher import DeviceSwitcher
 from rtamt.live.take import Take
 from rtamt.live.worker import Worker
 
@@ -32,14 +32,23 @@ def _say(text: str) -> None:
         print(printable(text), flush=True)
 
 
-def _port(wanted: str | None, system: str | None, *, required: bool) -> Port | None:
+def _open_port(switcher: DeviceSwitcher, name: str | None, *, optional: bool) -> None:
     try:
-        return open_port(wanted, system)
-    except NoMidiError as error:
-        if required:
+        switcher.switch_port(name)
+    except RtamtError as error:
+        if optional:
+            _say(f"Going on without a MIDI port, because {error}.")
+        elif isinstance(error, NoMidiError):
             raise NoMidiError(f"{error}, or go without a port with --no-port") from error
-        _say(f"Going on without a MIDI port, because {error}.")
-        return None
+        else:
+            raise
+
+
+def _open_input(switcher: DeviceSwitcher, name: str | None, channel: int | None) -> None:
+    try:
+        switcher.switch_input(name, channel)
+    except RtamtError as error:
+        _say(f"Going on without an input, because {error}.")
 
 
 def _monitor(port: int, worker: Worker, model: str) -> "Monitor":
@@ -75,10 +84,19 @@ def live(
     monitor_port: int | None,
     open_browser: bool,
 ) -> None:
-    source = FileSource(file, channel) if file else Microphone(device, channel)
+    has_monitor = monitor_port is not None
+    source: Source
+    if file:
+        source = FileSource(file, channel)
+    elif has_monitor:  # the switcher opens the device, and the run goes on if it cannot
+        source = Silence()
+    else:
+        source = Microphone(device, channel)
     engine = StreamingTranscriber(source.sample_rate, settings.model, **asdict(settings.options))
-    port = _port(port_name, midi_system, required=not file or port_name is not None) if use_port else None
-    worker = Worker(source, engine, MidiRouter(PortOutput(port)), channel)
+    worker = Worker(source, engine, MidiRouter(), None if isinstance(source, Silence) else channel)
+    switcher = DeviceSwitcher(worker, midi_system=midi_system)
+    if use_port:
+        _open_port(switcher, port_name, optional=has_monitor or (file is not None and port_name is None))
     monitor = None if monitor_port is None else _monitor(monitor_port, worker, settings.model)
     session.favour_the_worker()
 
@@ -91,20 +109,24 @@ def live(
             _say(f"The monitor is at {monitor.url}")
             if open_browser:
                 _show(monitor, wait=file is not None)
-        source.start()
+        if isinstance(source, Silence):
+            _open_input(switcher, device, channel)
+        else:
+            source.start()
     except BaseException:
         if take:
             take.path.unlink()
         raise
     with session.stop_on_signals(worker):
+        source, port = worker.source, worker.router.output.port
         where = engine.backend.upper() + (f", sending to {port.description}" if port else "")
         _say(f"Listening to {source.name} at {source.sample_rate} Hz on the {where}. Ctrl-C stops.")
         display.start()
         try:
-            session.run(worker)
+            session.run(worker, switcher if monitor else None)
         finally:
             display.close()
-            _say(f"Heard {worker.router.notes} notes in {engine.time_s:.1f} s, with {worker.dropouts} dropouts.")
+            _say(f"Heard {worker.router.notes} notes in {worker.engine.time_s:.1f} s, with {worker.dropouts} dropouts.")
             takes = [take] if take else []
             if monitor:
                 monitor.close()

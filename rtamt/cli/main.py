@@ -31,7 +31,7 @@ def main() -> NoReturn:
     with suppress(OSError):
         sys.stdout.flush()
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # a closed terminal is no error
-    if native.hung.is_set():
+    if native.hung():
         os._exit(code)
     # A normal exit leaves the audio server tidily, but hangs in PortAudio if that server dies just now.
     backstop = threading.Timer(_EXIT_S, os._exit, [code])

@@ -14,6 +14,10 @@ from rtamt.options import NoteOptions
 
 
 class Parser(argparse.ArgumentParser):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # so "-40,-12" is a value, as it is from Python 3.14 on
+
     def error(self, message: str) -> NoReturn:
         """One line, not the whole usage."""
         self.exit(2, f"{self.prog}: {printable(message)} (see --help)\n")

@@ -6,11 +6,12 @@ import numpy as np
 
 from rtamt.audio.file import require_channel
 from rtamt.errors import RtamtError
-from rtamt.live.native import find_name, hushed
+from rtamt.live.native import find_name, hung, hushed
 from rtamt.live.sources import Source
 
 # Inputs past the first pair are often an interface's loopback of the DAW, and so of our own notes.
 _AUTOMATIC_CHANNELS = 2
+JACK = "JACK Audio Connection Kit"
 
 
 class InputDevice(NamedTuple):
@@ -33,6 +34,15 @@ def _portaudio() -> Any:
     except Exception as error:
         raise RtamtError(f"PortAudio did not start ({error}): check that the system's sound works") from error
     return sounddevice
+
+
+def look_again() -> None:
+    """PortAudio lists the devices only when it starts. No stream may be open."""
+    portaudio = _portaudio()
+    if not hung():
+        with hushed():
+            portaudio._terminate()
+            portaudio._initialize()
 
 
 def input_devices() -> list[InputDevice]:
@@ -63,6 +73,11 @@ def choose_device(devices: list[InputDevice], wanted: str | None) -> InputDevice
             raise RtamtError(f"no audio input has the number {wanted}: `rtamt devices` lists them")
         return numbered[int(wanted)]
     return devices[find_name(wanted, [device.name for device in devices], "audio input")]
+
+
+def channels_to_open(device: InputDevice, channel: int | None) -> int:
+    require_channel(device.name, channel, device.channels)
+    return min(device.channels, max(channel or 0, _AUTOMATIC_CHANNELS))
 
 
 class GapFinder:
@@ -105,20 +120,23 @@ class Microphone(Source):
     )
 
     def __init__(self, wanted: str | None, channel: int | None) -> None:
-        device = choose_device(input_devices(), wanted)
-        require_channel(device.name, channel, device.channels)
-        channels = min(device.channels, max(channel or 0, _AUTOMATIC_CHANNELS))
-        super().__init__(device.name, device.sample_rate, channels)
-        self._number = device.number
+        self.device = device = choose_device(input_devices(), wanted)
+        if device.system == JACK and hung():
+            raise RtamtError("the JACK server died under rtamt, which can reach a new one only if it is started again")
+        super().__init__(device.name, device.sample_rate, channels_to_open(device, channel))
         self._stream: Any = None
         self._gaps = GapFinder()
+
+    @property
+    def is_open(self) -> bool:
+        return self._stream is not None
 
     def start(self) -> None:
         portaudio = _portaudio()
         try:
             with hushed():
                 self._stream = portaudio.InputStream(
-                    device=self._number,
+                    device=self.device.number,
                     samplerate=self.sample_rate,
                     channels=self.channels,
                     dtype="float32",

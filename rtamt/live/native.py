@@ -3,12 +3,12 @@
 import os
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rtamt.errors import RtamtError
 
-hung = threading.Event()  # a device would not close, so PortAudio would hang or abort in a normal exit
+_overdue: list[threading.Thread] = []
 
 
 @contextmanager
@@ -23,6 +23,20 @@ def hushed() -> Iterator[None]:
     finally:
         os.dup2(saved, 2)
         os.close(saved)
+
+
+def close_in_time(close: Callable[[], object], timeout_s: float = 1.5) -> None:
+    """Do not wait for ever: a stream and a port both hang once their server has died."""
+    closer = threading.Thread(target=close, name="closer", daemon=True)
+    closer.start()
+    closer.join(timeout_s)
+    if closer.is_alive():
+        _overdue.append(closer)
+
+
+def hung() -> bool:
+    """Whether a device will not close, so that PortAudio would hang or abort if it were shut down."""
+    return any(closer.is_alive() for closer in _overdue)
 
 
 def find_name(wanted: str, names: Sequence[str], kind: str) -> int:

@@ -26,6 +26,13 @@ class PortOutput:
             if self.port and not withheld and self._active.admit(message):
                 self.port.send(message)
 
+    def switch(self, port: Port | None) -> Port | None:
+        """End what sounds on the port before, and return it."""
+        with self._lock:
+            self.release_all(0)
+            before, self.port = self.port, port
+            return before
+
     def mute(self, muted: bool) -> None:
         with self._lock:
             self.muted = muted

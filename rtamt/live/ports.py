@@ -2,6 +2,8 @@
 
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import mido
@@ -25,9 +27,10 @@ class NoMidiError(RtamtError):
 
 
 class Port:
-    def __init__(self, client: Any, description: str) -> None:
+    def __init__(self, client: Any, name: str | None, system: str) -> None:
         self._client = client
-        self.description = description
+        self.name = name  # None for the virtual port
+        self.description = f"the port {name} ({system})" if name else f"the virtual port {NAME} ({system})"
 
     def send(self, message: mido.Message) -> None:
         self._client.send_message(message.bytes())
@@ -38,8 +41,9 @@ class Port:
         self._client.delete()
 
 
-def _running_systems(only: str | None = None) -> dict[str, Any]:
-    """A client of each MIDI system that answers."""
+@contextmanager
+def _running_systems(only: str | None = None) -> Iterator[dict[str, Any]]:
+    """A client of each MIDI system that answers. Those left in it are closed: JACK stalls on one that just vanishes."""
     try:
         import rtmidi
     except ImportError as error:
@@ -58,12 +62,17 @@ def _running_systems(only: str | None = None) -> dict[str, Any]:
     if not clients:
         advice = "load ALSA's sequencer (sudo modprobe snd-seq) or start JACK"
         raise NoMidiError(f"no MIDI system is running: {advice if sys.platform == 'linux' else 'restart its service'}")
-    return clients
+    try:
+        yield clients
+    finally:
+        for client in clients.values():
+            client.delete()
 
 
 def output_ports() -> list[tuple[str, str]]:
     """The (system, name) of each port that notes can be sent to."""
-    return [(system, name) for system, client in _running_systems().items() for name in client.get_ports()]
+    with _running_systems() as clients:
+        return [(system, name) for system, client in clients.items() for name in client.get_ports()]
 
 
 def loopback_port(names: list[str]) -> str:
@@ -77,7 +86,11 @@ def loopback_port(names: list[str]) -> str:
 
 def open_port(wanted: str | None, only_system: str | None = None) -> Port:
     """The existing port of that name or, with no name, a new virtual port."""
-    clients = _running_systems(only_system)
+    with _running_systems(only_system) as clients:
+        return _open(wanted, clients)
+
+
+def _open(wanted: str | None, clients: dict[str, Any]) -> Port:
     if wanted is None and "Windows" in clients:
         wanted = loopback_port(clients["Windows"].get_ports())
     import rtmidi
@@ -86,11 +99,11 @@ def open_port(wanted: str | None, only_system: str | None = None) -> Port:
         if wanted is None:
             system, client = next(iter(clients.items()))
             client.open_virtual_port(NAME)
-            return Port(client, f"the virtual port {NAME} ({system})")
+            return Port(clients.pop(system), None, system)
         ports = [(name, system, place) for system in clients for place, name in enumerate(clients[system].get_ports())]
         name, system, place = ports[find_name(wanted, [port[0] for port in ports], "MIDI port")]
         clients[system].open_port(place, NAME)
-        return Port(clients[system], f"the port {name} ({system})")
+        return Port(clients.pop(system), name, system)
     except rtmidi.RtMidiError as error:
         raise RtamtError(
             f"cannot open the MIDI port {wanted or NAME} ({error}): is another program using it?"

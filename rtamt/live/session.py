@@ -3,12 +3,12 @@
 import gc
 import signal
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rtamt.errors import RtamtError
 from rtamt.live import native
+from rtamt.live.switcher import DeviceSwitcher
 from rtamt.live.worker import Worker
 
 _POLL_S = 0.05
@@ -38,11 +38,14 @@ def stop_on_signals(worker: Worker) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def run(worker: Worker) -> None:
-    """Run a worker whose source has started. On return, or on an error, no note sounds and the take is saved."""
+def run(worker: Worker, switcher: DeviceSwitcher | None = None) -> None:
+    """Run a worker whose source has started. On return, or on an error, no note sounds and the take is saved.
+
+    With a ``switcher``, the run outlives its input.
+    """
     worker.start()
     try:
-        _supervise(worker)
+        _supervise(worker, switcher)
     finally:
         worker.stopping = True
         worker.join(_WORKER_EXIT_S)
@@ -53,19 +56,23 @@ def run(worker: Worker) -> None:
         raise RtamtError(f"the run stopped on an internal error: {error!r}") from error
 
 
-def _supervise(worker: Worker) -> None:
+def _supervise(worker: Worker, switcher: DeviceSwitcher | None) -> None:
     """Save the take each second, and watch the audio: when its server dies, nothing tells us."""
-    polls = starved_polls = written = 0
+    polls = starved_polls = 0
+    source, written = worker.source, 0
     saving = True
     while worker.is_alive() and not worker.stopping:
         worker.join(_POLL_S)
         polls += 1
-        before, written = written, worker.source.ring.written
-        starved_polls = 0 if written > before or worker.source.ended else starved_polls + 1
+        before, source = (source, written), worker.source
+        written = source.ring.written
+        starved_polls = starved_polls + 1 if (source, written) == before and not source.ended else 0
         if starved_polls >= _WATCHDOG_POLLS:
-            raise RtamtError(
-                f"audio from {worker.source.name} stopped: check its cable or audio server, and start again"
-            )
+            advice = "choose an input in the monitor" if switcher else "start again"
+            error = RtamtError(f"audio from {source.name} stopped: check its cable or audio server, and {advice}")
+            if not switcher:
+                raise error
+            switcher.input_failed(source, error)
         if polls % _SAVE_POLLS == 0:
             try:
                 worker.router.save(worker.engine.time_s)
@@ -75,17 +82,12 @@ def _supervise(worker: Worker) -> None:
                 saving = False
 
 
-def close_devices(worker: Worker, timeout_s: float = 1.5) -> None:
-    """Close the source and the port, but do not wait for ever: both hang once their server has died."""
-
+def close_devices(worker: Worker) -> None:
     def close() -> None:
         # The port waits for a JACK cycle while it holds the interpreter, which a running callback would need.
         worker.source.close()
         if worker.router.output.port:
             worker.router.output.port.close()
 
-    closer = threading.Thread(target=close, name="closer", daemon=True)
-    closer.start()
-    closer.join(timeout_s)
-    if closer.is_alive():
-        native.hung.set()
+    if not native.hung():
+        native.close_in_time(close)

@@ -1,9 +1,13 @@
 """What a live run needs of its audio, and the source that plays a file as if it were a microphone."""
 
+import itertools
 import threading
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from pathlib import Path
+
+import numpy as np
 
 from rtamt.audio.blocks import regroup
 from rtamt.audio.file import AudioFile, require_channel
@@ -12,13 +16,13 @@ from rtamt.live.ring import RingBuffer
 from rtamt.options import require_range
 
 RING_S = 10
-_FILE_BLOCK_S = 0.005
+_BLOCK_S = 0.005
 
 
 class Source(ABC):
     """Fills ``ring`` from ``start`` until ``close``, or until it sets ``ended``."""
 
-    silence_hint: str
+    silence_hint: str | None = None  # what to say if it gives exact zeros
 
     def __init__(self, name: str, sample_rate: int, channels: int) -> None:
         require_range(f"the sample rate of {name}", sample_rate, 8000, 192000)
@@ -40,19 +44,18 @@ class Source(ABC):
         return 0
 
 
-class FileSource(Source):
-    """Plays a file into the ring at real speed."""
+class PacedSource(Source):
+    """Writes its ``_blocks`` into the ring at real speed."""
 
-    silence_hint = "the file is exactly silent here, as if its microphone had been muted"
-
-    def __init__(self, path: Path, channel: int | None = None) -> None:
-        self._file = AudioFile(path)
-        require_channel(str(path), channel, self._file.channels)
-        super().__init__(path.name, self._file.sample_rate, self._file.channels)
+    def __init__(self, name: str, sample_rate: int, channels: int) -> None:
+        super().__init__(name, sample_rate, channels)
         self._closed = threading.Event()
 
+    @abstractmethod
+    def _blocks(self, size: int) -> Iterator[np.ndarray]: ...
+
     def start(self) -> None:
-        threading.Thread(target=self._play, name="file", daemon=True).start()
+        threading.Thread(target=self._play, name="source", daemon=True).start()
 
     def close(self) -> None:
         self._closed.set()
@@ -60,14 +63,35 @@ class FileSource(Source):
     def _play(self) -> None:
         started = time.monotonic()
         try:
-            for block in regroup(self._file.blocks(), round(_FILE_BLOCK_S * self.sample_rate)):
+            for block in self._blocks(round(_BLOCK_S * self.sample_rate)):
                 due = started + (self.ring.written + len(block)) / self.sample_rate
                 if self._closed.wait(max(0, due - time.monotonic())):
                     return
                 self.ring.write(block)
-            if self._file.damaged:
-                self.error = RtamtError(f"{self._file.path} is cut short or damaged: played what it holds")
         except Exception as error:
             self.error = error
-        finally:
-            self.ended = True
+        self.ended = True
+
+
+class FileSource(PacedSource):
+    silence_hint = "the file is exactly silent here, as if its microphone had been muted"
+
+    def __init__(self, path: Path, channel: int | None = None) -> None:
+        self._file = AudioFile(path)
+        require_channel(str(path), channel, self._file.channels)
+        super().__init__(path.name, self._file.sample_rate, self._file.channels)
+
+    def _blocks(self, size: int) -> Iterator[np.ndarray]:
+        yield from regroup(self._file.blocks(), size)
+        if self._file.damaged:
+            raise RtamtError(f"{self._file.path} is cut short or damaged: played what it holds")
+
+
+class Silence(PacedSource):
+    """Keeps a session's clock running while it has no input."""
+
+    def __init__(self, sample_rate: int = 48000) -> None:
+        super().__init__("no input", sample_rate, 1)
+
+    def _blocks(self, size: int) -> Iterator[np.ndarray]:
+        return itertools.repeat(np.zeros((size, 1), np.float32))

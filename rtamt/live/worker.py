@@ -26,7 +26,8 @@ class Worker(threading.Thread):
     def __init__(self, source: Source, engine: StreamingTranscriber, router: MidiRouter, channel: int | None) -> None:
         super().__init__(name="worker", daemon=True)
         self.source, self.engine, self.router = source, engine, router
-        self.picker = ChannelPicker(source.channels, None if channel is None else channel - 1)
+        self._turn = threading.RLock()  # held for each block, so that a switch falls between two
+        self._pick_channel(channel)
         self.stopping = False
         self.error: BaseException | None = None
         self.notices: deque[str] = deque(maxlen=100)
@@ -34,6 +35,8 @@ class Worker(threading.Thread):
         self.compute_s: deque[float] = deque([0.0], maxlen=_METER_HOPS)
         self.dropouts = 0
         self.after_hop: Callable[[], object] = lambda: None
+        # Given each hop's mono audio before the gain, the stream's time at its start, and its sample rate.
+        self.audio_listeners: list[Callable[[np.ndarray, float, int], object]] = []
         self._position = 0
         self._hop_compute_s = 0.0
         self._hop_audio: list[np.ndarray] = []
@@ -42,17 +45,39 @@ class Worker(threading.Thread):
         self._backlog_to_halve_s = 0.0
         self._zeros_s = 0.0
 
+    def _pick_channel(self, channel: int | None) -> None:
+        self.channel = channel  # the one that was asked for, from 1. None follows the piano.
+        self.picker = ChannelPicker(self.source.channels, None if channel is None else channel - 1)
+
+    def switch(self, source: Source, engine: StreamingTranscriber, channel: int | None) -> None:
+        """End what sounds, and go on from another source's newest sample. The clock counts the time between them."""
+        with self._turn:
+            self.router.emit(self.engine.process([]) + self.engine.flush())  # the first takes up a ``configure``
+            (old_end, old_at), (new_end, new_at) = self.source.ring.last_write, source.ring.last_write
+            unheard_s = (old_end - self._position) / self.source.sample_rate
+            between_s = (new_at if new_end else time.monotonic()) - old_at if old_end else 0
+            now_s = self.engine.time_s + max(0, unheard_s + between_s)
+            engine.skip(round((now_s - engine.time_s) * source.sample_rate))
+            self.source, self.engine, self._position = source, engine, new_end
+            self._pick_channel(channel)
+            self._hop_audio, self._behind_since, self._zeros_s = [], None, 0.0
+
     def run(self) -> None:
-        ring, engine = self.source.ring, self.engine
         try:
             while not (self.stopping or self.source.ended):
-                if ring.wait(self._position + engine.samples_wanted, timeout_s=0.05):
-                    self._take_block()
-            end = ring.written
-            while self._position + engine.samples_wanted <= end:
-                self._take_block()
+                self.source.ring.wait(self._position + self.engine.samples_wanted, timeout_s=0.05)
+                self._take_block_before(self.source.ring.written)
+            end = self.source.ring.written
+            while self._take_block_before(end):
+                pass
         except BaseException as error:
             self.error = error
+
+    def _take_block_before(self, end: int) -> bool:
+        with self._turn:
+            if ready := self._position + self.engine.samples_wanted <= min(end, self.source.ring.written):
+                self._take_block()
+            return ready
 
     def _take_block(self) -> None:
         started = time.perf_counter()
@@ -74,7 +99,10 @@ class Worker(threading.Thread):
         self._hop_audio.append(audio)
         if self.engine.hops > hops:  # else it was half a hop, which counts with the other half
             self.compute_s.append(self._hop_compute_s)
-            self._meter(np.concatenate(self._hop_audio))
+            hop, rate = np.concatenate(self._hop_audio), self.source.sample_rate
+            self._meter(hop)
+            for listener in self.audio_listeners:
+                listener(hop, self.engine.time_s - len(hop) / rate, rate)
             self._hop_compute_s, self._hop_audio = 0.0, []
             self.after_hop()
 
@@ -103,5 +131,5 @@ class Worker(threading.Thread):
         self.peaks.append(peak)
         before_s = self._zeros_s
         self._zeros_s = 0.0 if peak else before_s + len(audio) / self.source.sample_rate
-        if before_s < _ZEROS_HINT_S <= self._zeros_s:
+        if self.source.silence_hint and before_s < _ZEROS_HINT_S <= self._zeros_s:
             self.notices.append(self.source.silence_hint)

@@ -99,6 +99,7 @@ def test_a_terminal_shows_the_status_and_closing_it_loses_nothing(tmp_path):
         (["--input", DEMO_CLIP, "--midi-system", "jack", "--port", "synth"], ["no MIDI system", "start JACK"]),
         (["--midi-channel", "17"], ["from 1 to 16"]),
         (["--range", "low"], ["C2-C6"]),
+        (["--touch", "-20,-40"], ["the loud touch", "not -40"]),
         (["--device", "no such thing"], ["audio input"]),
     ],
 )

@@ -14,8 +14,8 @@ RATE = 16000
 class Filled(Source):
     silence_hint = "check the microphone"
 
-    def __init__(self, audio, ended=True):
-        super().__init__("test", RATE, 1)
+    def __init__(self, audio, ended=True, rate=RATE):
+        super().__init__("test", rate, 1)
         self.ring.write(audio[:, None])
         self.ended = ended
 

@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+import sys
 import time
 from difflib import SequenceMatcher
 
@@ -91,3 +92,44 @@ def test_demo_finds_a_midi_system_by_itself(rig, tmp_path):
     result = run("tests.scripted", "demo", cwd=tmp_path, env=rig.environment)
     assert "sending to the virtual port rtamt" in result.stdout
     assert result.returncode == 0
+
+
+def test_a_run_switches_its_devices_with_no_stuck_note_and_outlives_its_server(rig, tmp_path):
+    import jack
+
+    command = [sys.executable, "-m", "tests.live.switched", tmp_path / "take.mid"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=rig.environment, **pipes) as process:
+
+        def ask(line):
+            print(line, file=process.stdin, flush=True)
+            return process.stdout.readline().strip()
+
+        assert ask(f"switcher.switch_input({DEVICE!r}, 1), switcher.switch_port('notes')") == "(None, None)"
+        play_into_a_chord(rig)
+        ask("switcher.switch_port(None)")
+        wait_until(lambda: len(sent(rig)) >= 8, "the chord's end")
+        assert sent(rig)[4:] == [*([0x80, pitch, 0] for pitch in CHORD), [0xB0, 64, 0]]
+        assert rig.client.get_ports("^rtamt:rtamt$")
+        wait_until(lambda: ask("worker.router.sounding()") == str(list(CHORD)), "the chord, after the switch")
+        ask("switcher.switch_channel(2)")
+        wait_until(lambda: ask("worker.router.sounding()") == "[]", "the empty channel")
+        assert "no audio input is named" in ask("switcher.switch_input('late')")
+        assert ask("worker.source.name, worker.channel, switcher.input_error") == str((DEVICE, 2, None))
+
+        late = jack.Client("late", servername="rtamt-test")
+        late.outports.register("out")
+        late.set_process_callback(lambda _frames: None)
+        with late:
+            assert "'late'" in ask("switcher.listing().inputs")
+            assert ask("switcher.switch_input('late'), worker.source.name") == "(None, 'late')"
+            assert "no MIDI port is named" in ask("switcher.switch_port('absent')")
+            assert "virtual port" in ask("worker.router.output.port.description")
+            ask(f"switcher.switch_input({DEVICE!r}, 2)")
+        rig.server.kill()
+        wait_until(lambda: f"audio from {DEVICE} stopped" in ask("switcher.input_error"), "the watchdog")
+        failed_s = float(ask("worker.engine.time_s"))
+        wait_until(lambda: float(ask("worker.engine.time_s")) > failed_s, "the clock")
+        assert "JACK server died" in ask(f"switcher.switch_input({DEVICE!r})")
+    assert process.returncode == 0
+    assert saved_notes(tmp_path / "take.mid")["pitch"].tolist() == 2 * list(CHORD)

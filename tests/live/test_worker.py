@@ -3,6 +3,7 @@
 import itertools
 import time
 from contextlib import nullcontext
+from types import SimpleNamespace
 
 import mido
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 import soundfile
 
 from bench.rigs.jack_server import wait_until
-from rtamt import RtamtError
+from rtamt import RtamtError, StreamingTranscriber
 from rtamt.live import session
 from rtamt.live.display import status_line
 from rtamt.live.sources import RING_S, FileSource
@@ -100,3 +101,24 @@ def test_seconds_of_zeros_get_one_hint_and_the_run_goes_on(take, patient):
     session.run(worker)
     assert list(worker.notices).count("check the microphone") == 1
     assert_notes(saved_notes(take), [(7.2, 7.5, pitch, 90) for pitch in CHORD])
+
+
+def test_a_switch_to_another_rate_ends_the_notes_and_keeps_the_clock_and_the_take(take, patient, monkeypatch):
+    monkeypatch.setattr("rtamt.live.ring.time", clock := SimpleNamespace(monotonic=lambda: 100.0))
+    monkeypatch.setattr(
+        "rtamt.live.worker.time", SimpleNamespace(monotonic=lambda: 103.0, perf_counter=clock.monotonic)
+    )
+    worker, hops = worker_for(Filled(first := held_chord(0.5), ended=False), take), []
+    worker.audio_listeners.append(lambda *hop: hops.append(hop))
+    worker.start()
+    wait_until(lambda: len(hops) == 50, "the first input")
+    worker.switch(second := Filled(np.zeros(0), ended=False, rate=48000), StreamingTranscriber(48000), None)
+    second.ring.write((tune := render(TUNE, rate=48000))[:, None])
+    second.ended = True
+    worker.join()
+    worker.router.finish(worker.engine.time_s)
+    later = [(onset_s + 3.5, offset_s + 3.5, *rest) for onset_s, offset_s, *rest in TUNE]
+    assert_notes(saved_notes(take), [(0.2, 0.5, pitch, 90) for pitch in CHORD] + later)
+    assert_every_note_ends(worker.router.output.port.sent)
+    np.testing.assert_array_equal(np.concatenate([audio for audio, *_ in hops]), np.r_[first, tune])
+    assert [hop[1:] for hop in hops[49:51]] == [(pytest.approx(0.49), RATE), (pytest.approx(3.5), 48000)]

@@ -8,3 +8,8 @@ class RtamtError(Exception):
 def printable(text: str) -> str:
     """Spell out line breaks and terminal escapes, so that a file's or a device's name stays text."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def counted(number: int, noun: str) -> str:
+    """``1 note``, or ``1,200 notes``."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -33,6 +33,19 @@ class Performance:
     def pedal_down(self, times_s: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.pedal_s.ravel(), times_s, side="right") % 2 == 1
 
+    def between(self, start_s: float, end_s: float) -> "Performance":
+        """The notes that are struck from ``start_s`` until ``end_s``, and the pedal, all let go by then."""
+        notes = self.notes[(start_s <= self.notes["onset_s"]) & (self.notes["onset_s"] < end_s)]
+        notes["offset_s"] = np.minimum(notes["offset_s"], end_s)
+        pedal_s = self.pedal_s[(start_s < self.pedal_s[:, 1]) & (self.pedal_s[:, 0] < end_s)]
+        return Performance(notes, pedal_s.clip(start_s, end_s))
+
+    def later(self, by_s: float) -> "Performance":
+        notes = self.notes.copy()
+        notes["onset_s"] += by_s
+        notes["offset_s"] += by_s
+        return Performance(notes, self.pedal_s + by_s)
+
     def sustained(self) -> np.ndarray:
         """The notes, lengthened by the pedal up to each key's next strike."""
         notes = self.notes.copy()

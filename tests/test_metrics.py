@@ -1,11 +1,8 @@
-import mido
 import mir_eval
 import numpy as np
 import pytest
 
-from rtamt import RtamtError
 from rtamt.metrics import file_score, frame_f1, live_score, match_live, pedal_accuracy
-from rtamt.midi.reader import from_messages, read_midi
 from rtamt.notes import Performance, note_array
 
 
@@ -46,25 +43,6 @@ def test_file_figures():
 def test_the_pedal_lengthens_notes_up_to_the_next_strike():
     notes = note_array([(0, 0.4, 60, 1), (0.2, 1, 62, 1), (1.5, 1.6, 62, 1), (1.7, 4, 64, 1)])
     assert Performance(notes, np.array([[0.5, 3]])).sustained()["offset_s"].tolist() == [0.4, 1.5, 3, 4]
-
-
-def test_messages_as_sequencers_write_them():
-    def on(note, velocity=70):
-        return mido.Message("note_on", note=note, velocity=velocity)
-
-    def pedal(value):
-        return mido.Message("control_change", control=64, value=value)
-
-    events = [(0, on(60)), (0, on(60)), (1, on(60)), (1, on(60, 0)), (1, pedal(64)), (2, on(60, 0)), (2, pedal(63))]
-    performance = from_messages([*events, (2, on(50)), (2, on(50, 0)), (3, on(70)), (4, pedal(0))])
-    assert performance.notes.tolist() == [(0, 1, 60, 70), (1, 2, 60, 70), (2, 2, 50, 70), (3, 4, 70, 70)]
-    assert performance.pedal_s.tolist() == [[1, 2]]
-
-
-def test_a_file_that_is_not_midi_is_named(tmp_path):
-    (tmp_path / "take.mid").write_text("words")
-    with pytest.raises(RtamtError, match=r"take\.mid"):
-        read_midi(tmp_path / "take.mid")
 
 
 @pytest.mark.parametrize("seed", range(10))

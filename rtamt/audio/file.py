@@ -1,107 +1,170 @@
 """Reading the sound of any file that FFmpeg's libraries know, in blocks."""
 
+import functools
 import math
+import os
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
 
+from rtamt.audio.decoder import TrackDecoder
+from rtamt.audio.parts import Part, ends_on_last_page, find_parts, mended_opening
 from rtamt.errors import RtamtError
 from rtamt.options import require_range
 
+SILENCE = 1e-4  # -80 dBFS, which is above the dither of 16 bits
 # Tags are often not UTF-8. PyAV 19, which needs Python 3.12, no longer minds.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 _SHORTFALL_S = 0.3  # encoders pad and trim by less than this
+_PLAYLISTS = (b"ffconcat", b"#EXTM3U", b"[playlist]")
+
+Container = av.container.InputContainer
 
 
 def require_channel(name: str, channel: int | None, channels: int) -> None:
-    if channel is not None and not 1 <= channel <= channels:
-        raise RtamtError(f"{name} has no input channel {channel}: it has {channels}, counted from 1")
+    if channel is not None and (
+        isinstance(channel, bool) or not isinstance(channel, Integral) or not 1 <= channel <= channels
+    ):
+        raise RtamtError(f"{name} has no input channel {channel!s:.40}: it has {channels}, counted from 1")
+
+
+def require_sample_rate(name: str, sample_rate: float) -> None:
+    require_range(f"the sample rate of {name}", sample_rate, 4000, 768000)
 
 
 class AudioFile:
-    """A file's first sound track. Opening it reads only the header."""
+    """A file's default sound track, or else the first that decodes and has sound. ``name`` is for messages."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        if path.exists() and not path.is_file():
-            raise RtamtError(f"cannot read {path} as audio: it is a folder or a pipe, not a file")
-        with self._open() as container:
-            if not container.streams.audio:
-                raise RtamtError(f"{path} holds no sound")
-            stream = container.streams.audio[0]
-            codec = stream.codec_context
-            if codec is None or not codec.sample_rate or not codec.channels:
-                raise RtamtError(f"cannot read {path} as audio: it is damaged, or in an unknown encoding")
-            self.sample_rate: int = codec.sample_rate
-            self.channels: int = codec.channels
-            self.stated_s = (container.duration or 0) / av.time_base
-            if stream.duration and stream.time_base:
-                self.stated_s = float(stream.duration * stream.time_base)
-            # The length may be a video's, or only a guess from the file's size and first bit rate.
-            guessed = math.isclose(self.stated_s * (codec.bit_rate or 0) / 8, path.stat().st_size, rel_tol=0.01)
-            self._own_length = not guessed and (bool(stream.duration) or len(container.streams) == 1)
-        require_range(f"the sample rate of {path}", self.sample_rate, 4000, 768000)
+    def __init__(self, path: Path, name: str | None = None) -> None:
+        self.path, self.name = path, name or str(path)
+        self._format = ""
         self.damaged = False  # known once the blocks have been read
-
-    def _open(self) -> av.container.InputContainer:
-        try:
-            # An absolute path, so that a name with a colon in it is never taken for a URL.
-            return av.open(str(self.path.absolute()), "r", **_ANY_TAGS)
-        except av.FFmpegError as error:
-            unopened = isinstance(error, FileNotFoundError | PermissionError)
-            cause = error.strerror if unopened else "it is not audio, or too much of it is missing"
-            raise RtamtError(f"cannot read {self.path} as audio: {cause}") from error
-
-    def blocks(self, sample_rate: int | None = None) -> Iterator[np.ndarray]:
-        """Float32 blocks (samples, channels). What cannot be decoded is silence, so later times stay true."""
-        rate = sample_rate or self.sample_rate
-        samples = 0
-        for block in self._decode(rate):
-            samples += len(block)
-            yield block
-        self.damaged |= self._own_length and samples / rate < self.stated_s - _SHORTFALL_S
-
-    def _decode(self, rate: int) -> Iterator[np.ndarray]:
-        resampler, form, layout = av.AudioResampler(), None, None
-
-        def converted(frame: av.AudioFrame | None) -> Iterator[np.ndarray]:
-            return (each.to_ndarray().reshape(-1, self.channels) for each in resampler.resample(frame))
-
+        if os.path.exists(path) and not path.is_file():
+            raise self._unreadable("it is a folder or a pipe, not a file")
         with self._open() as container:
-            stream = container.streams.audio[0]
-            self.damaged |= container.format.name == "ogg" and not _ends_on_last_page(self.path)
-            try:
-                for packet in container.demux(stream):
-                    self.damaged |= packet.is_corrupt
-                    try:
-                        frames = stream.decode(packet)
-                    except av.FFmpegError:
-                        self.damaged = True
-                        lost_s = min(1, (packet.duration or 0) * (stream.time_base or 0))
-                        yield np.zeros((round(lost_s * rate), self.channels), np.float32)
-                        continue
-                    for frame in frames:
-                        if form != (frame.format.name, frame.layout.name, frame.sample_rate):  # files joined end to end
-                            yield from converted(None)
-                            form = frame.format.name, frame.layout.name, frame.sample_rate
-                            layout = layout or (
-                                frame.layout
-                                if frame.layout.nb_channels == self.channels
-                                else stream.codec_context.layout
-                            )
-                            resampler = av.AudioResampler("flt", layout, rate)
-                        yield from converted(frame)
-            except av.FFmpegError:
-                self.damaged = True
-            yield from converted(None)
+            self._format = container.format.name
+            self.tracks = len(container.streams.audio)
+            default_first = sorted(enumerate(container.streams.audio), key=lambda each: not _is_default(each[1]))
+            readable = [track for track, stream in default_first if _is_readable(stream)]
+            if not readable:
+                unknown = self._unreadable("it is damaged, or in an unknown encoding")
+                raise unknown if self.tracks else RtamtError(f"{self.name} holds no sound")
+            self.track = next(filter(self._has_sound, readable), readable[0]) if readable[1:] else readable[0]
+            stream = container.streams.audio[self.track]
+            self.sample_rate: int = stream.codec_context.sample_rate
+            self.channels: int = stream.codec_context.channels
+            self._layout = stream.codec_context.layout
+            self.stated_s = _stated_s(container, stream)
+        require_sample_rate(self.name, self.sample_rate)
+
+    def blocks(self, sample_rate: int | None = None, start_s: float = 0.0) -> Iterator[np.ndarray]:
+        """Float32 blocks (samples, channels), from ``start_s`` on the file's own clock."""
+        rate = sample_rate or self.sample_rate
+        for part in self._parts:
+            with ExitStack() as stack:
+                try:
+                    container = stack.enter_context(self._open(part))
+                    stream = container.streams.audio[min(self.track, len(container.streams.audio) - 1)]
+                except (RtamtError, IndexError):
+                    if len(self._parts) == 1:
+                        raise
+                    self.damaged |= self._format != "mp3"  # where a part may be just a tag
+                    continue
+                decoder = TrackDecoder(container, stream)
+                if len(self._parts) == 1:
+                    decoder.seek(start_s)
+                for block in decoder.blocks(rate, self._layout, start_s):
+                    self.damaged |= decoder.damaged or part.is_stale
+                    yield block
+                self.damaged |= decoder.damaged or self._is_cut_short(part, container, stream, decoder.end_s)
+                start_s = max(0.0, start_s - decoder.end_s)
+
+    @functools.cached_property
+    def _parts(self) -> list[Part]:
+        with self._reading(), self.path.open("rb") as file:
+            return find_parts(file, is_mp3=self._format == "mp3")
+
+    def _has_sound(self, track: int) -> bool:
+        with self._open() as container:
+            stream = container.streams.audio[track]
+            blocks = TrackDecoder(container, stream).blocks(stream.sample_rate, stream.layout)
+            return any(len(block) and np.ptp(block, axis=0).max() > 2 * SILENCE for block in blocks)
+
+    def _is_cut_short(self, part: Part, container: Container, stream: av.AudioStream, end_s: float) -> bool:
+        if self._format == "ogg":
+            with self._reading(), self.path.open("rb") as file:
+                return not ends_on_last_page(file, part)
+        # The length may be a video's, or only a guess from the file's size and first bit rate.
+        stated_s = _stated_s(container, stream)
+        guessed = math.isclose(stated_s * (stream.codec_context.bit_rate or 0) / 8, container.size or 0, rel_tol=0.01)
+        return (
+            not guessed and (bool(stream.duration) or len(container.streams) == 1) and end_s < stated_s - _SHORTFALL_S
+        )
+
+    @contextmanager
+    def _open(self, part: Part | None = None) -> Iterator[Container]:
+        """FFmpeg gets an open file and may open no other, or else gets a name and is told what format that holds."""
+        with ExitStack() as stack:
+            with self._reading():
+                file = stack.enter_context(self.path.open("rb"))
+                head = file.read(64)
+                if head.removeprefix(b"\xef\xbb\xbf").startswith(_PLAYLISTS):
+                    raise self._unreadable("it is a playlist: name the recordings themselves")
+                if part is None and head.startswith(b"riff") and self._parts[0].is_stale:
+                    part = self._parts[0]  # FFmpeg cannot even open such a Wave64 file
+                source: Any = file
+                format_name, options = None, {"protocol_whitelist": "none"}
+                if part and part.samples_at is not None:
+                    with av.open(mended_opening(file, part), "r", container_options=options, **_ANY_TAGS) as opening:
+                        format_name, unbounded = _to_the_end(opening, part.samples_at, swapped=head.startswith(b"RIFX"))
+                    options |= unbounded
+                elif part and len(self._parts) > 1:
+                    source = f"subfile,,start,{part.start},end,{part.end},,:{self.path.absolute()}"
+                    format_name, options = self._format.split(",")[0], {}
+                if part and self._format == "aac":
+                    options["fflags"] = "+noparse"  # the parser hides where its frames lie
+                file.seek(0)
+                container = av.open(source, "r", format_name, container_options=options, **_ANY_TAGS)
+            with container:
+                yield container
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (av.FFmpegError, OSError, ValueError, IndexError) as error:
+            unopened = isinstance(error, OSError) and not isinstance(error, av.FFmpegError) and error.filename
+            cause = getattr(error, "strerror", "") if unopened else "it is not audio, or too much of it is missing"
+            raise self._unreadable(cause) from error
+
+    def _unreadable(self, cause: str) -> RtamtError:
+        return RtamtError(f"cannot read {self.name} as audio: {cause}")
 
 
-def _ends_on_last_page(ogg: Path) -> bool:
-    """An Ogg file states no length to fall short of, but flags the page that ends it."""
-    with ogg.open("rb") as file:
-        file.seek(max(0, ogg.stat().st_size - 2**16))
-        page = file.read().rpartition(b"OggS\0")[2]
-    return len(page) > 21 and bool(page[0] & 4) and len(page) >= 22 + page[21] + sum(page[22 : 22 + page[21]])
+def _is_default(stream: av.AudioStream) -> bool:
+    return bool(stream.disposition & av.stream.Disposition.default)
+
+
+def _is_readable(stream: av.AudioStream) -> bool:
+    return stream.codec_context is not None and bool(stream.codec_context.sample_rate and stream.codec_context.channels)
+
+
+def _stated_s(container: Container, stream: av.AudioStream) -> float:
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    return (container.duration or 0) / av.time_base
+
+
+def _to_the_end(opening: Container, samples_at: int, *, swapped: bool) -> tuple[str, dict[str, str]]:
+    """The format and options with which FFmpeg reads a file's samples whatever its header says of their number."""
+    codec = opening.streams.audio[0].codec_context
+    if not codec.name.startswith("pcm_"):
+        return opening.format.name, {"ignore_length": "1"}
+    form = {"sample_rate": str(codec.sample_rate), "ch_layout": f"{codec.channels}C"}
+    name = codec.name.replace("le", "be") if swapped else codec.name
+    return name.removeprefix("pcm_"), form | {"skip_initial_bytes": str(samples_at)}

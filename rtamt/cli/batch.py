@@ -1,121 +1,200 @@
 """``rtamt transcribe``: working through a plan, and saying what happened."""
 
+import functools
+import os
 import sys
 from collections.abc import Callable
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
+import numpy as np
 from tqdm import tqdm
 
-from rtamt.audio.file import AudioFile
+from rtamt import backend
 from rtamt.errors import RtamtError, printable
-from rtamt.midi.reader import is_midi, open_midi, read_midi
-from rtamt.models.weights import load_model
+from rtamt.midi.smf import MidiFile
 from rtamt.notes import Performance
-from rtamt.offline.formats import needs_score, require_writable
+from rtamt.offline import formats, origins
+from rtamt.offline.inputs import is_midi, open_input, span
 from rtamt.offline.plan import Job, Plan
 from rtamt.offline.transcription import Transcription, transcribe
-from rtamt.options import NoteOptions
 from rtamt.score.arrange import require_notatable
 from rtamt.score.options import ScoreOptions
 
-
-def _report(job: Job, result: Transcription, truth: Performance | None, *, estimated: bool) -> None:
-    if result.damaged:
-        notice = f"rtamt: {job.source} is cut short or damaged: transcribed the {result.duration_s:.1f} s that it holds"
-        tqdm.write(printable(notice), sys.stderr)
-    tuning = (
-        f", A4 = {result.tuning_hz:.1f} Hz{' (estimated)' * estimated}"
-        if len(result.notes) and result.recording
-        else ""
-    )
-    tqdm.write(
-        printable(f"{job.source} -> {job.target}: {len(result.notes)} notes in {result.duration_s:.1f} s{tuning}")
-    )
-    if truth is not None:
-        from rtamt.metrics import file_score  # mir_eval takes a second to import
-
-        score = file_score(truth.sustained(), result.sustained())
-        tqdm.write("F1: onset {:.3f}, with offset {:.3f}, with velocity {:.3f}, frame {:.3f}".format(*score))
+_COMPARED_S = 30.0
+_SAME_TAKE_F1 = 0.75  # two models' notes for one take are above it, and two takes of one piece far below
 
 
-def _make_folder(folder: Path) -> None:
+@dataclass(frozen=True)
+class Request:
+    """What is to be done with every input."""
+
+    musical: dict[str, Any]  # those of NoteOptions' fields that were given
+    model: str
+    backend: str
+    channel: int | None
+    start_s: float | None
+    end_s: float | None
+    notation: ScoreOptions
+    quantize: bool
+    title: str | None
+    truth: Path | None
+    overwrite: bool
+
+
+def _say(line: str, stream: TextIO | None) -> None:
+    """Once nobody reads a stream, what is written to it goes nowhere, and the work goes on."""
+    if stream is None:
+        return
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise RtamtError(f"cannot make the folder {folder}: {error.strerror}") from error
+        tqdm.write(printable(line), stream)
+        stream.flush()
+    except (OSError, ValueError):
+        with suppress(OSError, ValueError), open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
 
 
-def run(
-    plan: Plan,
-    options: NoteOptions,
-    *,
-    estimate_tuning: bool,
-    model_name: str,
-    channel: int | None,
-    notation: ScoreOptions,
-    quantize: bool,
-    title: str | None,
-    truth_path: Path | None,
-    overwrite: bool,
-) -> None:
-    notated = needs_score(plan.jobs[0].target, notation, quantize=quantize)
-    if truth_path and len(plan.jobs) > 1:
-        raise RtamtError("--truth is for one recording: `python -m bench accuracy` scores a folder")
-    truth = read_midi(truth_path) if truth_path else None
-    model = model_name if all(is_midi(job.source) for job in plan.jobs) else load_model(model_name)
-    musical: dict[str, Any] = asdict(options) | ({"tuning_hz": None} if estimate_tuning else {})
-    jobs = [
-        job for job in plan.jobs if overwrite or not (plan.is_batch and job.target.is_file() and job.source.exists())
-    ]
-    if skipped := len(plan.jobs) - len(jobs):
-        print(f"Skipped {skipped} of {len(plan.jobs)}, already transcribed (--overwrite does them again).")
-    failures = 0
+def _warn(*lines: str) -> None:
+    for line in lines:
+        _say(f"rtamt: {line}", sys.stderr)
 
-    def succeeds(step: Callable[[Job], None], job: Job) -> bool:
-        """One bad file is named, and the rest go on."""
-        nonlocal failures
+
+class Batch:
+    def __init__(self, plan: Plan, request: Request) -> None:
+        self._plan, self._request = plan, request
+        self._span_s = span(request.start_s, request.end_s)
+        self._notated = formats.needs_score(plan.jobs[0].target, request.notation, quantize=request.quantize)
+        self._truth = self._read_truth(request.truth) if request.truth else None
+        self._model: Any = request.model
+        if not all(is_midi(job.source) for job in plan.jobs):
+            backend.prepare(request.backend, live=False)
+            from rtamt.models.weights import load_model  # JAX takes a second to import, and MIDI needs none of it
+
+            self._model = load_model(request.model)
+        self._lengths_s: dict[Job, float] = {}  # of the jobs that are to be done, for the progress bar
+        self._skipped = self._failures = 0
+
+    def run(self) -> None:
+        """Every job is checked before any is done, so that what is wrong is said at once."""
+        _warn(*self._plan.notices)
+        for job in self._plan.jobs:
+            self._try(self._check, job)
+        if self._skipped:
+            line = f"Skipped {self._skipped} of {len(self._plan.jobs)}, already transcribed"
+            _say(f"{line} (--overwrite does them again).", sys.stdout)
+        shape, total_s = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}", sum(self._lengths_s.values()) + 1e-3
+        with tqdm(total=total_s, bar_format=shape, leave=False, disable=None if sys.stderr else True) as bar:
+            for job in self._lengths_s:
+                self._try(functools.partial(self._work, bar), job)
+        if self._failures:
+            raise RtamtError(f"{self._failures} of {len(self._plan.jobs)} recordings failed")
+
+    def _read_truth(self, path: Path) -> Performance:
+        if len(self._plan.jobs) > 1:
+            raise RtamtError("--truth is for one recording: `python -m bench accuracy` scores a folder")
+        if not isinstance(open_input(path).content, MidiFile):
+            raise RtamtError(f"--truth needs a MIDI file, and {path} is a recording")
+        truth = transcribe(path, note_range=(0, 127))
+        _warn(*truth.notices)
+        return truth.between(*self._span_s)
+
+    def _try(self, step: Callable[[Job], None], job: Job) -> None:
+        """A bad file is named, and the rest go on, even where the fault is rtamt's or a library's."""
         try:
             step(job)
-        except (RtamtError, OSError) as error:
-            cause = str(error) if isinstance(error, RtamtError) else f"cannot write {job.target}: {error.strerror}"
-            if len(plan.jobs) == 1:
+        except Exception as error:
+            fault = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
+            cause = (
+                str(error) if isinstance(error, RtamtError) else f"cannot make {job.target} from {job.source}: {fault}"
+            )
+            if len(self._plan.jobs) == 1:
                 raise RtamtError(cause) from error
-            tqdm.write(printable(f"rtamt: {cause}"), sys.stderr)
-            failures += 1
+            _warn(cause)
+            self._failures += 1
+
+    def _check(self, job: Job) -> None:
+        length_s = 0.0
+        if not is_midi(job.source):
+            stated_s = getattr(open_input(job.source).content, "stated_s", 0.0)
+            length_s = max(0.0, min(stated_s, self._span_s[1]) - self._span_s[0])
+        if self._plan.is_batch and job.target.is_file() and not self._request.overwrite:
+            self._require_done(job)
+            self._skipped += 1
+            return
+        if self._notated:
+            require_notatable(job.source, length_s)
+        if self._plan.is_batch:
+            try:
+                job.target.parent.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise RtamtError(f"cannot make the folder {job.target.parent}: {error.strerror}") from error
+        formats.require_writable(job.target, overwrite=self._request.overwrite)
+        self._lengths_s[job] = 1 + length_s
+
+    def _origin(self, job: Job) -> bytes:
+        return origins.origin(job.source, self._request.channel, self._span_s)
+
+    def _require_done(self, job: Job) -> None:
+        origin, known = self._origin(job), origins.recall(job.target)
+        if origin not in known and (known or not self._has_its_notes(job)):
+            clash = "was made from another input or span than" if known else "exists, and is not known to be made from"
+            raise RtamtError(f"{job.target} {clash} {job.source}: rename one, or replace it with --overwrite")
+        if not known:
+            origins.remember(job.target, origin)
+
+    def _has_its_notes(self, job: Job) -> bool:
+        """Whether an output that there is no record of ends with the notes that its input ends with."""
+        if (saved := formats.saved_notes(job.target)) is None:
             return False
-        return True
+        from rtamt.metrics import match_onsets  # mir_eval takes a second to import
 
-    lengths_s = {}
+        start_s = max(self._span_s[0], saved.notes["onset_s"].max(initial=0) - _COMPARED_S)
+        try:
+            heard = self._transcribe(job, start_s).notes
+        except RtamtError:  # it ends before the output does
+            return False
+        notes = saved.between(start_s, np.inf).notes
+        return 2 * len(match_onsets(notes, heard)) >= _SAME_TAKE_F1 * (len(notes) + len(heard))
 
-    def check(job: Job) -> None:
-        lengths_s[job] = 1 + (open_midi(job.source).length if is_midi(job.source) else AudioFile(job.source).stated_s)
-        if notated:
-            require_notatable(job.source, lengths_s[job] - 1)
-        if plan.is_batch:
-            _make_folder(job.target.parent)
-        require_writable(job.target, overwrite=overwrite)
+    def _transcribe(
+        self, job: Job, start_s: float, progress: Callable[[float], None] = lambda _: None
+    ) -> Transcription:
+        request = self._request
+        selection: dict[str, Any] = {"channel": request.channel, "start_s": start_s, "end_s": request.end_s}
+        return transcribe(job.source, self._model, progress=progress, **selection, **request.musical)
 
-    def work(job: Job) -> None:
-        start = bar.n
+    def _work(self, bar: tqdm, job: Job) -> None:
+        request, done_s = self._request, bar.n
 
         def progress(share: float) -> None:
-            bar.update(start + share * lengths_s[job] - bar.n)
+            bar.update(done_s + share * self._lengths_s[job] - bar.n)
 
-        result = transcribe(job.source, model, channel=channel, progress=progress, **musical)
+        result = self._transcribe(job, self._span_s[0], progress)
         score = result.save(
-            job.target, **asdict(notation), title=title, quantize=quantize, truth=truth, overwrite=overwrite
+            job.target,
+            **asdict(request.notation),
+            title=request.title,
+            quantize=request.quantize,
+            truth=self._truth,
+            overwrite=request.overwrite,
         )
+        with suppress(OSError):
+            origins.remember(job.target, self._origin(job))
         progress(1)
-        _report(job, result, truth, estimated=estimate_tuning)
+        self._report(job, result)
         if score:
-            tqdm.write(f"Score: {score}")
+            _say(f"Score: {score}", sys.stdout)
 
-    jobs = [job for job in jobs if succeeds(check, job)]
-    shape = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-    with tqdm(total=sum(lengths_s[job] for job in jobs) + 1e-3, bar_format=shape, leave=False, disable=None) as bar:
-        for job in jobs:
-            succeeds(work, job)
-    if failures:
-        raise RtamtError(f"{failures} of {len(plan.jobs)} recordings failed")
+    def _report(self, job: Job, result: Transcription) -> None:
+        _warn(*result.notices)
+        line = f"{job.source} -> {job.target}: {len(result.notes)} notes in {result.duration_s:.1f} s"
+        if len(result.notes) and result.recording:
+            line += f", A4 = {result.tuning_hz:.1f} Hz{' (estimated)' * ('tuning_hz' not in self._request.musical)}"
+        _say(line, sys.stdout)
+        if self._truth is not None:
+            from rtamt.metrics import file_score
+
+            score = file_score(self._truth.sustained(), result.sustained())
+            _say("F1: onset {:.3f}, with offset {:.3f}, with velocity {:.3f}, frame {:.3f}".format(*score), sys.stdout)

@@ -1,10 +1,10 @@
 """``rtamt transcribe``: its options."""
 
 import argparse
+import re
 from pathlib import Path
 from typing import Any
 
-from rtamt import backend
 from rtamt.cli.parsing import add_note_options, given_options
 from rtamt.offline.formats import FORMATS
 from rtamt.offline.plan import plan
@@ -18,6 +18,8 @@ def add_commands(commands: Any) -> None:
         "inputs", type=Path, nargs="+", metavar="INPUT", help="audio, video or MIDI files, or folders of them"
     )
     files.add_argument("--channel", type=int, metavar="N", help="the one audio channel to hear, from 1 (a mix)")
+    files.add_argument("--start", type=_seconds, metavar="TIME", help="begin here, in seconds or as 1:30 or 1:02:30")
+    files.add_argument("--end", type=_seconds, metavar="TIME", help="stop here; times stay on the input's own clock")
     add_note_options(files, "bilstm (the default), lstm, cnn", "estimated")
     add = files.add_argument_group("output").add_argument
     add("-o", "--output", metavar="FILE|DIR/", help="a file in one of the formats, or a folder (beside each input)")
@@ -34,22 +36,30 @@ def add_commands(commands: Any) -> None:
     files.set_defaults(command=_transcribe)
 
 
-def _transcribe(args: argparse.Namespace) -> None:
-    options = NoteOptions(**given_options(args, NoteOptions()))
-    notation = ScoreOptions(args.tempo, args.meter, args.key, args.grid)
-    jobs = plan(args.inputs, args.output, args.format, also_read=[args.truth] if args.truth else [])
-    backend.prepare(args.backend, live=False)
-    from rtamt.cli.batch import run
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"(\d+:([0-5]?\d:)?[0-5]?\d|\d*)(\.\d*)?", text) or not text.strip("."):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a time such as 90, 1:30 or 1:02:30.5")
+    return sum(float(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
 
-    run(
-        jobs,
-        options,
-        estimate_tuning=args.tuning_hz is None,
-        model_name=args.model or "bilstm",
+
+def _transcribe(args: argparse.Namespace) -> None:
+    musical = given_options(args, NoteOptions())
+    NoteOptions(**musical)  # refuses a bad value before any work
+    notation = ScoreOptions(args.tempo, args.meter, args.key, args.grid)
+    jobs = plan(args.inputs, args.output, args.format, [args.truth] if args.truth else [], quantize=args.quantize)
+    from rtamt.cli.batch import Batch, Request  # FFmpeg's libraries are slow to import
+
+    request = Request(
+        musical,
+        model=args.model or "bilstm",
+        backend=args.backend,
         channel=args.channel,
+        start_s=args.start,
+        end_s=args.end,
         notation=notation,
         quantize=args.quantize,
         title=args.title,
-        truth_path=args.truth,
+        truth=args.truth,
         overwrite=args.overwrite,
     )
+    Batch(jobs, request).run()

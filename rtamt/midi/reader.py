@@ -2,16 +2,16 @@
 
 import bisect
 import itertools
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO
 
 import mido
 import numpy as np
+from mido.midifiles.midifiles import DEFAULT_TEMPO
 
-from rtamt.errors import RtamtError
 from rtamt.midi.messages import SUSTAIN_CONTROL, Voice
+from rtamt.midi.smf import open_midi
 from rtamt.notes import NOTE, Performance
 
 MIDI_SUFFIXES = (".mid", ".midi")
@@ -46,7 +46,7 @@ def from_messages(timed: Iterable[tuple[float, mido.Message]]) -> Performance:
                     rows += _paired(moves[:over], pitch, time_s)
                     del moves[:over]
     rows += [row for (_, pitch), moves in keys.items() for row in _paired(moves, pitch, end_s)]
-    played = {channel for channel, _ in keys} or pedals.keys()
+    played = {channel for channel, _ in keys} or pedals.keys()  # a pedal holds only its own channel's notes
     return Performance(_on_one_keyboard(rows), _presses([pedals[channel] for channel in played], end_s))
 
 
@@ -104,35 +104,33 @@ def _presses(pedals: list[list[_Move]], end_s: float) -> np.ndarray:
     return np.array(presses).reshape(-1, 2)
 
 
-def is_midi(path: Path) -> bool:
-    return path.suffix.lower() in MIDI_SUFFIXES
+def _timed(midi: mido.MidiFile) -> Iterator[tuple[float, mido.Message]]:
+    """The tracks of a type 2 file play one after another, and those of any other together."""
+    events: list[tuple[int, mido.Message]] = []
+    for track in midi.tracks:
+        start = events[-1][0] if events and midi.type == 2 else 0
+        ticks = itertools.accumulate(message.time for message in track)
+        events += ((start + tick, message) for tick, message in zip(ticks, track, strict=True))
+    tempo, since, since_s = DEFAULT_TEMPO, 0, 0.0
+    for tick, message in sorted(events, key=lambda event: event[0]):
+        time_s = since_s + (tick - since) * tempo / (1e6 * midi.ticks_per_beat)
+        if message.type == "set_tempo" and message.tempo:
+            tempo, since, since_s = message.tempo, tick, time_s
+        yield time_s, message
 
 
-def open_midi(path: Path, file: IO[bytes] | None = None) -> mido.MidiFile:
-    """With ``file``, ``path`` is only its name."""
-    try:
-        midi = mido.MidiFile(path, file=file, clip=True)
-    except (OSError, EOFError, ValueError, TypeError, IndexError, mido.KeySignatureError) as error:
-        cause = getattr(error, "strerror", None) or str(error) or "it is cut short"
-        raise RtamtError(f"cannot read {path} as MIDI: {cause}") from error
-    if midi.type == 2 or midi.ticks_per_beat <= 0:
-        raise RtamtError(f"cannot read {path} as MIDI: save it as type 0 or 1, timed in beats")
-    return midi
+def drum_notes(midi: mido.MidiFile) -> int:
+    """How many notes are drums: those on channel 10, unless the file is a take or has no others."""
+    strikes = Counter(
+        each.channel for track in midi.tracks for each in track if each.type == "note_on" and each.velocity
+    )
+    return 0 if len(strikes) == 1 or getattr(midi, "is_take", False) else strikes[_DRUM_CHANNEL]
 
 
 def from_midi(midi: mido.MidiFile) -> Performance:
-    """Every track, less the drums. A file with notes on the drums' channel alone is a take that was sent there."""
-    channels = {message.channel for track in midi.tracks for message in track if message.type == "note_on"}
-    drums = _DRUM_CHANNEL if channels != {_DRUM_CHANNEL} else -1
-
-    def timed() -> Iterator[tuple[float, mido.Message]]:
-        time_s = 0.0
-        for message in midi:
-            time_s += message.time
-            if getattr(message, "channel", None) != drums:
-                yield time_s, message
-
-    return from_messages(timed())
+    """Every track, less the drums."""
+    drums = _DRUM_CHANNEL if drum_notes(midi) else -1
+    return from_messages(event for event in _timed(midi) if getattr(event[1], "channel", None) != drums)
 
 
 def read_midi(path: Path) -> Performance:

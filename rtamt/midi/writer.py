@@ -1,5 +1,6 @@
 """Writing a one-track MIDI file, a part at a time, from messages timed in seconds."""
 
+import re
 import struct
 from collections.abc import Iterable
 
@@ -10,6 +11,18 @@ from rtamt.midi.messages import message_for
 from rtamt.notes import PEDAL, Performance
 
 _TICKS_PER_BEAT = 960
+_HEADER = struct.pack(">4sLHHH4s", b"MThd", 6, 0, 1, _TICKS_PER_BEAT, b"MTrk")
+_OWN_TRACK = re.compile(
+    rb"....\0\xff\x51\x03..."  # the length, and one tempo
+    rb"(?:[\x80-\xff]*[\0-\x7f](?:[\x80-\x8f].\0|[\x90-\x9f].[^\0]|[\xb0-\xbf]\x40.))*+"  # notes and the pedal
+    rb"\0\xff\x2f\0",
+    re.DOTALL,
+)
+
+
+def is_own_file(content: bytes) -> bool:
+    """Whether ``TrackWriter`` wrote this. Other programs add names or instruments, and use running status."""
+    return content.startswith(_HEADER) and bool(_OWN_TRACK.fullmatch(content, len(_HEADER)))
 
 
 class TrackWriter:
@@ -28,7 +41,7 @@ class TrackWriter:
     def content(self, tail: Iterable[mido.Message] = ()) -> bytes:
         """The file so far. ``tail`` follows in this copy only."""
         track = self._track + self._encode(tail)[0] + bytes([0, *mido.MetaMessage("end_of_track").bytes()])
-        return struct.pack(">4sLHHH4sL", b"MThd", 6, 0, 1, _TICKS_PER_BEAT, b"MTrk", len(track)) + track
+        return _HEADER + struct.pack(">L", len(track)) + track
 
     def _encode(self, messages: Iterable[mido.Message]) -> tuple[bytearray, int]:
         encoded, tick = bytearray(), self._tick
@@ -40,13 +53,14 @@ class TrackWriter:
 
 
 def as_midi(performance: Performance, midi_channel: int, tempo_bpm: float) -> bytes:
-    # At one instant: notes end, then the pedal moves, then notes start.
+    # At one instant: notes end, then the pedal moves, then notes start, and those of no length end.
     events = [
         (time_s, 1, PEDAL, value)
         for press in performance.pedal_s.tolist()
+        if press[0] < press[1]
         for time_s, value in zip(press, (127, 0), strict=True)
     ]
     for onset_s, offset_s, pitch, velocity in performance.notes.tolist():
-        events += [(onset_s, 2, pitch, velocity), (offset_s, 0, pitch, 0)]
+        events += [(onset_s, 2, pitch, velocity), (offset_s, 0 if offset_s > onset_s else 3, pitch, 0)]
     messages = (message_for((midi_channel - 1, note), value, time_s) for time_s, _, note, value in sorted(events))
     return TrackWriter(tempo_bpm).content(messages)

@@ -1,10 +1,12 @@
 """The files that a transcription is saved as."""
 
-import tempfile
+import csv
 from pathlib import Path
 
+from rtamt.atomic import scratch_beside
 from rtamt.errors import RtamtError
-from rtamt.notes import Performance, note_name
+from rtamt.midi.reader import read_midi
+from rtamt.notes import Performance, note_array, note_name
 from rtamt.score.options import ScoreOptions
 
 SCORE_FORMATS = ("musicxml", "pdf", "svg")
@@ -28,12 +30,14 @@ def require_writable(path: Path, *, overwrite: bool) -> None:
     """Refuse now what could not be saved after the long work."""
     if format_of(path) not in FORMATS:
         raise RtamtError(f"cannot write {path}: end its name with .{', .'.join(FORMATS)}, or with / for a folder")
-    if path.is_dir():
-        raise RtamtError(f"cannot write {path}: it is a folder")
-    if path.exists() and not overwrite:
-        raise RtamtError(f"{path} exists: choose another name, or replace it with --overwrite")
     try:
-        tempfile.TemporaryFile(dir=path.parent).close()
+        if path.is_dir():
+            raise RtamtError(f"cannot write {path}: it is a folder")
+        if path.exists() and not overwrite:
+            raise RtamtError(f"{path} exists: choose another name, or replace it with --overwrite")
+        probe = scratch_beside(path)  # on Windows, tempfile would try an unwritable folder two billion times
+        probe.touch(exist_ok=False)
+        probe.unlink()
     except OSError as error:
         raise RtamtError(f"cannot write {path}: {error.strerror}") from error
 
@@ -45,3 +49,16 @@ def as_csv(performance: Performance) -> bytes:
         for (onset_s, offset_s, pitch, velocity), damped_s in notes
     ]
     return "".join(["onset_s,offset_s,pitch,name,velocity,sounds_until_s\n", *rows]).encode()
+
+
+def saved_notes(path: Path) -> Performance | None:
+    """The notes of an output, if it is of a kind that keeps them."""
+    try:
+        if format_of(path) == "csv":
+            rows = csv.DictReader(path.read_text("utf-8-sig").splitlines())
+            return Performance(
+                note_array((float(row["onset_s"]), float(row["offset_s"]), int(row["pitch"]), 0) for row in rows)
+            )
+        return read_midi(path) if format_of(path) == "mid" else None
+    except (RtamtError, OSError, ValueError, KeyError, TypeError, csv.Error):
+        return None

@@ -57,12 +57,20 @@ def _boxes(notes: np.ndarray, colour: str, label: str) -> PolyCollection:
     )
 
 
-def draw(found: Performance, truth: Performance | None, recording: Recording, options: NoteOptions) -> bytes:
+def draw(
+    found: Performance,
+    truth: Performance | None,
+    recording: Recording,
+    options: NoteOptions,
+    span_s: tuple[float, float],
+    title: str,
+) -> bytes:
     level_db, column_s = _spectrogram_db(recording, options.tuning_hz)
     lowest, highest = LOWEST_PITCH + options.transpose, HIGHEST_PITCH + options.transpose
     figure = Figure(figsize=(np.clip(recording.duration_s / 2, 12, 60), 8), layout="constrained")
     axes = figure.subplots()
-    extent = 0, level_db.shape[1] * column_s, lowest - 0.5, lowest - 0.5 + len(level_db) / cqt.BINS_PER_SEMITONE
+    heard_s = recording.start_s, recording.start_s + level_db.shape[1] * column_s
+    extent = *heard_s, lowest - 0.5, lowest - 0.5 + len(level_db) / cqt.BINS_PER_SEMITONE
     top_db = max(level_db.max(), -80)
     axes.imshow(
         level_db, "gray", origin="lower", aspect="auto", extent=extent, vmin=top_db - _RANGE_DB, vmax=top_db + 15
@@ -82,10 +90,13 @@ def draw(found: Performance, truth: Performance | None, recording: Recording, op
 
     octaves = [pitch for pitch in range(lowest, highest + 1) if pitch % 12 == 0]
     axes.set(
-        xlim=(0, max(recording.duration_s, 0.1)), ylim=(lowest - 3, highest + 1), xlabel="seconds", facecolor="black"
+        xlim=(span_s[0], max(span_s[1], span_s[0] + 0.1)),
+        ylim=(lowest - 3, highest + 1),
+        xlabel="seconds",
+        facecolor="black",
     )
     axes.set_yticks(octaves, map(note_name, octaves))
-    axes.set_title(printable(recording.path.name), loc="left", parse_math=False)
+    axes.set_title(printable(title), loc="left", parse_math=False)
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False)
     buffer = io.BytesIO()
     with warnings.catch_warnings():

@@ -1,13 +1,15 @@
 """Files as people save them give the notes of the clean file."""
 
-import av
 import numpy as np
 import pytest
 import soundfile
 
 import rtamt
+from rtamt.audio.array import AudioArray
 from rtamt.metrics import file_score
 from rtamt.models.weights import load_model
+from rtamt.offline.recording import Recording
+from tests.audio.media import encode
 from tests.helpers import demo_audio
 
 SECONDS = 4.4
@@ -35,21 +37,6 @@ def clean(transcribe, tmp_path_factory):
 def assert_same(result, clean):
     assert file_score(clean, result.notes).onset_f1 >= 0.97
     assert not result.damaged
-
-
-def encode(path, codec, *, container=None, video=None, rate=48000, audio=None):
-    with av.open(str(path), "w", format=container) as file:
-        picture = file.add_stream(video, rate=2, width=32, height=32) if video else None
-        if codec:
-            stream = file.add_stream(codec, rate=rate, layout="stereo")
-            samples = np.tile(music(rate) if audio is None else audio, (2, 1))
-            frame = av.AudioFrame.from_ndarray(samples, "fltp", "stereo")
-            frame.sample_rate, frame.pts = rate, 0
-            file.mux([*stream.encode(frame), *stream.encode()])
-        if picture:
-            black = [av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8)) for _ in range(14)]
-            file.mux([packet for frame in [*black, None] for packet in picture.encode(frame)])
-    return path
 
 
 @pytest.mark.parametrize(
@@ -80,7 +67,7 @@ def test_depths_rates_and_names(transcribe, clean, tmp_path, name, subtype, rate
     ],
 )
 def test_lossy_files_and_videos(transcribe, clean, tmp_path, name, codec, options):
-    result = transcribe(encode(tmp_path / name, codec, **options))
+    result = transcribe(encode(tmp_path / name, codec, music(48000), **options))
     assert_same(result, clean)
     assert result.notes["onset_s"][0] == pytest.approx(clean["onset_s"][0], abs=0.008)
 
@@ -98,6 +85,19 @@ def test_channels_that_hold_different_notes_are_both_heard_unless_one_is_chosen(
     assert transcribe(tmp_path / "a.wav", channel=1).notes["onset_s"].max() < 2.3
 
 
+@pytest.mark.parametrize("scale", [1e-12, 2**15, 1e20])
+def test_floats_at_any_scale(transcribe, clean, tmp_path, scale):
+    soundfile.write(tmp_path / "a.wav", music() * np.float32(scale), 44100, "FLOAT")
+    assert_same(transcribe(tmp_path / "a.wav"), clean)
+
+
+def test_a_glitch_on_an_empty_channel_neither_chooses_it_nor_sets_the_level():
+    audio = np.c_[music(16000), np.zeros_like(music(16000))]
+    audio[30000, 1] = 1e25
+    mono = np.concatenate([*Recording(AudioArray(audio, 16000)).mono(16000)])
+    np.testing.assert_array_equal(mono, music(16000))
+
+
 def test_nan_and_dc(transcribe, clean, tmp_path):
     audio = music(16000) + 0.2
     audio[30000] = np.nan
@@ -109,7 +109,7 @@ def test_nan_and_dc(transcribe, clean, tmp_path):
 def test_a_truncated_file_gives_what_it_holds_and_says_so(transcribe, clean, tmp_path, suffix):
     path = tmp_path / f"a.{suffix}"
     if codec := {"mp3": "libmp3lame", "opus": "libopus", "webm": "libopus"}.get(suffix):
-        encode(path, codec)
+        encode(path, codec, music(48000))
     else:
         soundfile.write(path, music(), 44100)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 7 // 10])
@@ -142,7 +142,7 @@ def test_a_recording_past_the_limit_is_refused(transcribe, tmp_path, monkeypatch
 
 
 def test_a_whole_file_that_states_no_length_is_not_called_damaged(transcribe, tmp_path):
-    assert not transcribe(encode(tmp_path / "a.aac", "aac", container="adts")).damaged
+    assert not transcribe(encode(tmp_path / "a.aac", "aac", music(48000), container="adts")).damaged
 
 
 def test_a_tag_that_is_not_utf_8_does_no_harm(tmp_path):

@@ -4,7 +4,7 @@ BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 RUN_PACKAGES := python3-venv libportaudio2
-TEST_PACKAGES := chromium poppler-utils jackd2 fluidsynth fluid-soundfont-gm timgm6mb-soundfont
+TEST_PACKAGES := chromium firefox-esr poppler-utils jackd2 fluidsynth fluid-soundfont-gm timgm6mb-soundfont
 
 # Installs those of the packages that are missing. Where there is no dpkg, they are the user's to install.
 define debian

@@ -7,12 +7,14 @@ from rtamt.errors import RtamtError
 
 if TYPE_CHECKING:
     from rtamt.engine.transcriber import StreamingTranscriber
+    from rtamt.live.ports import open_port
     from rtamt.offline.transcription import Transcription, transcribe
 
-__all__ = ["RtamtError", "StreamingTranscriber", "Transcription", "transcribe"]
+__all__ = ["RtamtError", "StreamingTranscriber", "Transcription", "open_port", "transcribe"]
 _HOMES = {
     "StreamingTranscriber": "rtamt.engine.transcriber",
     "Transcription": "rtamt.offline.transcription",
+    "open_port": "rtamt.live.ports",
     "transcribe": "rtamt.offline.transcription",
 }
 

@@ -29,7 +29,8 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
 
 
 def test_help_imports_no_jax_and_the_package_no_training_code():
-    script = "import sys, rtamt.cli.main; assert 'jax' not in sys.modules; import rtamt.cli.live_run, rtamt.cli.batch; "
+    script = "import sys, rtamt.cli.main as m; m._parser(); assert 'jax' not in sys.modules; "
+    script += "import rtamt.cli.live_run, rtamt.cli.batch; "
     script += "print(*{name.split('.')[0] for name in sys.modules})"
     imported = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "jax" in imported

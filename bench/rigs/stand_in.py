@@ -4,7 +4,7 @@ import mido
 import numpy as np
 
 from bench.rigs.jack_server import DEVICE
-from rtamt.live import session
+from rtamt.live import session, signals
 from rtamt.live.microphone import Microphone
 from rtamt.live.output import PortOutput
 from rtamt.live.ports import open_port
@@ -47,7 +47,7 @@ def main() -> None:
     router = MidiRouter(PortOutput(open_port(None, "jack")))
     worker = Worker(source, ClickDetector(source.sample_rate), router, 1)  # type: ignore[arg-type]
     session.favour_the_worker()
-    with session.stop_on_signals(worker):
+    with signals.stop_on_signals(worker):
         source.start()
         session.run(worker)
         session.close_devices(worker)

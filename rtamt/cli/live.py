@@ -7,7 +7,7 @@ from typing import Any
 
 from rtamt import backend
 from rtamt.assets import DEMO_CLIP
-from rtamt.cli.parsing import add_note_options, given_options
+from rtamt.cli.parsing import add_input_options, add_note_options, buffer_frames, given_options
 from rtamt.live.presets import Preset, load_preset
 from rtamt.live.take import unused_name
 from rtamt.options import RESPONSES
@@ -21,6 +21,13 @@ def _touch(text: str) -> tuple[float, float]:
     except ValueError:
         raise argparse.ArgumentTypeError(f"'{text}' is not two levels in dB, such as -45,-20") from None
     return soft_db, loud_db
+
+
+def _osc_address(text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not host or not port.isdecimal() or not 0 < int(port) < 2**16:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a host and a port, such as 127.0.0.1:9000")
+    return host.strip("[]"), int(port)
 
 
 def _add_run_options(parser: argparse.ArgumentParser, record_help: str) -> None:
@@ -43,21 +50,23 @@ def _add_run_options(parser: argparse.ArgumentParser, record_help: str) -> None:
     add = output.add_argument
     add("--midi-system", choices=["alsa", "jack"], help="on Linux, where both run (ALSA, or else JACK)")
     add("--record", type=Path, metavar="FILE", help=record_help)
+    add("--jsonl", action="store_true", help="print each event as a line of JSON, and all else on stderr")
+    add("--osc", type=_osc_address, metavar="HOST:PORT", help="also send each event over OSC")
 
 
 def add_commands(commands: Any) -> None:
     live = commands.add_parser("live", help="listen to a piano, and send its notes to a MIDI port")
     audio = live.add_argument_group("input")
     source = audio.add_mutually_exclusive_group()
-    source.add_argument("--device", metavar="NAME", help="an audio input: its number, or part of its name")
     source.add_argument("--input", type=Path, metavar="FILE", help="play an audio file at real speed instead")
-    audio.add_argument("--channel", type=int, metavar="N", help="the input channel, from 1 (the one with the piano)")
+    add_input_options(audio, source)
+    audio.add_argument("--buffer", type=buffer_frames, metavar="FRAMES", help="the device's block (about 5 ms)")
     _add_run_options(live, "also save the notes to a new MIDI file")
     live.set_defaults(command=_live, list_notes=False)
 
     demo = commands.add_parser("demo", help="stream a bundled clip through the live engine; needs no hardware")
     _add_run_options(demo, "the new MIDI file to save (rtamt-demo.mid)")
-    demo.set_defaults(command=_demo, list_notes=True, input=DEMO_CLIP, device=None, channel=None)
+    demo.set_defaults(command=_demo, list_notes=True, input=DEMO_CLIP, device=None, channel=None, buffer=None)
 
 
 def _live(args: argparse.Namespace) -> None:
@@ -71,10 +80,13 @@ def _live(args: argparse.Namespace) -> None:
         file=args.input,
         device=args.device,
         channel=args.channel,
+        buffer=args.buffer,
         use_port=not args.no_port,
         port_name=args.port,
         midi_system=args.midi_system,
         record=args.record,
+        jsonl=args.jsonl,
+        osc=args.osc,
         list_notes=args.list_notes,
         monitor_port=_MONITOR_PORT if args.monitor and args.monitor_port is None else args.monitor_port,
         open_browser=not args.no_browser,

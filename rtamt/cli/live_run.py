@@ -2,16 +2,19 @@
 
 import threading
 import webbrowser
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rtamt.cli import streams
 from rtamt.engine.transcriber import StreamingTranscriber
 from rtamt.errors import RtamtError, printable
-from rtamt.live import session
+from rtamt.live import session, signals
 from rtamt.live.display import Display
+from rtamt.live.events import JsonLines, OscSender
 from rtamt.live.microphone import Microphone
+from rtamt.live.output import PortOutput
 from rtamt.live.ports import NoMidiError
 from rtamt.live.presets import Preset
 from rtamt.live.recorder import TakeRecorder
@@ -24,31 +27,55 @@ from rtamt.live.worker import Worker
 if TYPE_CHECKING:
     from rtamt.monitor.server import Monitor
 
-_BROWSER_S = 10
+_BROWSER_POLLS = 100
 
 
 def _say(text: str) -> None:
-    with suppress(OSError):  # the terminal may have gone
-        print(printable(text), flush=True)
+    print(printable(text), flush=True)
 
 
 def _open_port(switcher: DeviceSwitcher, name: str | None, *, optional: bool) -> None:
     try:
         switcher.switch_port(name)
-    except RtamtError as error:
-        if optional:
-            _say(f"Going on without a MIDI port, because {error}.")
-        elif isinstance(error, NoMidiError):
+    except NoMidiError as error:
+        if not optional:
             raise NoMidiError(f"{error}, or go without a port with --no-port") from error
-        else:
+    except RtamtError:
+        if not optional:
             raise
 
 
-def _open_input(switcher: DeviceSwitcher, name: str | None, channel: int | None) -> None:
-    try:
-        switcher.switch_input(name, channel)
-    except RtamtError as error:
-        _say(f"Going on without an input, because {error}.")
+def _say_what_is_open(worker: Worker, switcher: DeviceSwitcher) -> None:
+    output = worker.router.output
+    receivers = " and ".join(each.description for each in (output.port, output.osc) if each)
+    where = worker.engine.backend.upper() + (f", sending to {receivers}" if receivers else "")
+    _say(f"Listening to {worker.source.description}, on the {where}. Ctrl-C stops.")
+    for missing, reason in (("an input", switcher.input_error), ("a MIDI port", switcher.port_error)):
+        if reason:
+            _say(f"Going on without {missing}, because {reason}.")
+
+
+def _json_lines(descriptor: int, worker: Worker) -> JsonLines:
+    def on_end() -> None:
+        """With its reader gone, the run goes on only for a take."""
+        worker.stopping = worker.stopping or not worker.router.recorders
+
+    lines = JsonLines(descriptor, on_end)
+    worker.router.listeners.append(lines.send)
+    return lines
+
+
+def _say_what_came_of_it(worker: Worker, take: Take | None, monitor: "Monitor | None") -> None:
+    _say(f"Heard {worker.router.notes} notes in {worker.engine.time_s:.1f} s, with {worker.dropouts} dropouts.")
+    takes = [take] if take else []
+    if monitor:
+        monitor.close()
+        with suppress(RtamtError):  # the run's own error names what was lost
+            monitor.controller.takes.stop()
+        takes += monitor.controller.takes.finished
+    for each in takes:
+        if each.saved:
+            _say(f"Saved the take to {each.path}")
 
 
 def _monitor(port: int, worker: Worker, model: str) -> "Monitor":
@@ -58,16 +85,17 @@ def _monitor(port: int, worker: Worker, model: str) -> "Monitor":
     return Monitor(listen(port), Controller(worker, model))
 
 
-def _show(monitor: "Monitor", *, wait: bool) -> None:
-    """Open the page. A file can ``wait`` for it, so that its first notes are seen."""
+def _show(monitor: "Monitor", worker: Worker) -> None:
+    """Open the page. A file waits for it, so that its first notes are seen."""
 
     def open_page() -> None:
         if not webbrowser.open(monitor.url):
             monitor.visited.set()
 
     threading.Thread(target=open_page, name="browser", daemon=True).start()
-    if wait:
-        monitor.visited.wait(_BROWSER_S)
+    for _ in range(_BROWSER_POLLS if isinstance(worker.source, FileSource) else 0):
+        if worker.stopping or monitor.visited.wait(0.1):
+            return
 
 
 def live(
@@ -76,14 +104,18 @@ def live(
     file: Path | None,
     device: str | None,
     channel: int | None,
+    buffer: int | None,
     use_port: bool,
     port_name: str | None,
     midi_system: str | None,
     record: Path | None,
+    jsonl: bool,
+    osc: tuple[str, int] | None,
     list_notes: bool,
     monitor_port: int | None,
     open_browser: bool,
 ) -> None:
+    json_descriptor = streams.reserve_stdout() if jsonl else None
     has_monitor = monitor_port is not None
     source: Source
     if file:
@@ -91,48 +123,43 @@ def live(
     elif has_monitor:  # the switcher opens the device, and the run goes on if it cannot
         source = Silence()
     else:
-        source = Microphone(device, channel)
+        source = Microphone(device, channel, buffer)
     engine = StreamingTranscriber(source.sample_rate, settings.model, **asdict(settings.options))
-    worker = Worker(source, engine, MidiRouter(), None if isinstance(source, Silence) else channel)
-    switcher = DeviceSwitcher(worker, midi_system=midi_system)
-    if use_port:
-        _open_port(switcher, port_name, optional=has_monitor or (file is not None and port_name is None))
+    router = MidiRouter(PortOutput(None, OscSender(*osc) if osc else None))
+    worker = Worker(source, engine, router, None if isinstance(source, Silence) else channel)
+    switcher = DeviceSwitcher(worker, midi_system=midi_system, buffer=buffer)
     monitor = None if monitor_port is None else _monitor(monitor_port, worker, settings.model)
     session.favour_the_worker()
+    lines = None if json_descriptor is None else _json_lines(json_descriptor, worker)
 
-    if take := Take(record) if record else None:
-        worker.router.start_recording(TakeRecorder(take))
-    display = Display(worker, list_notes=list_notes)
-    try:
-        if monitor:
-            monitor.start()
-            _say(f"The monitor is at {monitor.url}")
-            if open_browser:
-                _show(monitor, wait=file is not None)
-        if isinstance(source, Silence):
-            _open_input(switcher, device, channel)
-        else:
-            source.start()
-    except BaseException:
-        if take:
-            take.path.unlink()
-        raise
-    with session.stop_on_signals(worker):
-        source, port = worker.source, worker.router.output.port
-        where = engine.backend.upper() + (f", sending to {port.description}" if port else "")
-        _say(f"Listening to {source.name} at {source.sample_rate} Hz on the {where}. Ctrl-C stops.")
-        display.start()
-        try:
-            session.run(worker, switcher if monitor else None)
-        finally:
-            display.close()
-            _say(f"Heard {worker.router.notes} notes in {worker.engine.time_s:.1f} s, with {worker.dropouts} dropouts.")
-            takes = [take] if take else []
+    with signals.stop_on_signals(worker), ExitStack() as ending:
+        ending.callback(session.close_devices, worker)
+        if use_port:
+            has_another_use = bool(file or jsonl or osc) and port_name is None
+            _open_port(switcher, port_name, optional=has_monitor or has_another_use)
+        with ExitStack() as unless_it_starts:
+            if take := Take(record) if record else None:
+                unless_it_starts.callback(take.path.unlink)
+                router.start_recording(TakeRecorder(take))
             if monitor:
-                monitor.close()
-                monitor.controller.takes.stop()
-                takes += monitor.controller.takes.finished
-            for each in takes:
-                if each.saved:
-                    _say(f"Saved the take to {each.path}")
-            session.close_devices(worker)
+                monitor.start()
+                _say(f"The monitor is at {monitor.url}")
+                if open_browser:
+                    _show(monitor, worker)
+            if isinstance(source, Silence):
+                with suppress(RtamtError):
+                    switcher.switch_input(device, channel)
+            else:
+                source.start()
+            if worker.stopping:
+                raise KeyboardInterrupt
+            unless_it_starts.pop_all()
+        _say_what_is_open(worker, switcher)
+        ending.callback(_say_what_came_of_it, worker, take, monitor)
+        display = Display(worker, list_notes=list_notes, notices_only=jsonl)
+        display.start()
+        ending.callback(display.close)
+        if lines:
+            ending.callback(lines.close)
+        session.run(worker, switcher if monitor else None)
+    streams.require_written(lines.error if lines else None)

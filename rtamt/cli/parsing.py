@@ -4,7 +4,6 @@ import argparse
 import re
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, NoReturn
 
 from rtamt import backend
@@ -28,8 +27,7 @@ def exit_code(program: str, action: Callable[[], None]) -> int:
     try:
         action()
     except (RtamtError, OSError) as error:
-        with suppress(OSError):
-            print(f"{program}: {printable(str(error))}", file=sys.stderr)
+        print(f"{program}: {printable(str(error))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
@@ -38,6 +36,19 @@ def exit_code(program: str, action: Callable[[], None]) -> int:
 
 def add_backend_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--backend", choices=backend.NAMES, default="auto", help="auto takes a GPU if JAX has one")
+
+
+def buffer_frames(text: str) -> int:
+    if not text.isdecimal() or not 16 <= int(text) <= 8192:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number of frames from 16 to 8192")
+    return int(text)
+
+
+def add_input_options(group: Any, device_group: Any = None) -> None:
+    (device_group or group).add_argument(
+        "--device", metavar="NAME", help="an audio input: its number, or part of its name"
+    )
+    group.add_argument("--channel", type=int, metavar="N", help="the input channel, from 1 (the one with the piano)")
 
 
 def _note_range(text: str) -> tuple[int, int]:

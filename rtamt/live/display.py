@@ -38,14 +38,16 @@ class Display(threading.Thread):
     """A thread of its own, so that a paused or closed terminal holds up neither the notes nor the take.
 
     On a terminal the status line is redrawn in place. In a pipe it is printed now and then.
+    ``notices_only`` is for a run whose notes go to stdout as JSON.
     """
 
-    def __init__(self, worker: Worker, *, list_notes: bool) -> None:
+    def __init__(self, worker: Worker, *, list_notes: bool, notices_only: bool = False) -> None:
         super().__init__(name="display", daemon=True)
         self._worker = worker
-        self._redraws = sys.stdout.isatty()
+        self._redraws = sys.stdout.isatty() and not notices_only
+        self._logs = not self._redraws and not notices_only
         self._unshown: deque[mido.Message] = deque(maxlen=1000)
-        if list_notes or not self._redraws:
+        if self._logs or (list_notes and self._redraws):
             worker.router.listeners.append(self._queue)
         self._closed = threading.Event()
         self._logged = time.monotonic()
@@ -76,6 +78,6 @@ class Display(threading.Thread):
             print(f"rtamt: {printable(notices.popleft())}", file=sys.stderr, flush=True)
         if self._redraws:
             print(f"{status:<{width}.{width}}", end="\r", flush=True)
-        elif status and time.monotonic() - self._logged >= _LOGGED_STATUS_S:
+        elif self._logs and status and time.monotonic() - self._logged >= _LOGGED_STATUS_S:
             self._logged = time.monotonic()
             print(status, flush=True)

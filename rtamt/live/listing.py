@@ -1,4 +1,4 @@
-"""The audio inputs and MIDI ports that there are now."""
+"""The audio devices and MIDI ports that there are now."""
 
 import json
 import subprocess
@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 from rtamt.errors import RtamtError
-from rtamt.live.microphone import InputDevice, input_devices
+from rtamt.live import portaudio
 from rtamt.live.ports import output_ports
+from rtamt.live.routes import Device, one_of_each
 
 _PATIENCE_S = 20
 
@@ -16,10 +17,11 @@ _Entry = TypeVar("_Entry")
 
 
 class Listing(NamedTuple):
-    inputs: list[InputDevice]
+    inputs: list[Device]
     inputs_error: str | None  # why there are none
     ports: list[tuple[str, str]]  # each one's system and name
     ports_error: str | None
+    outputs: list[Device]
 
 
 def _attempt(action: Callable[[], list[_Entry]]) -> tuple[list[_Entry], str | None]:
@@ -30,7 +32,9 @@ def _attempt(action: Callable[[], list[_Entry]]) -> tuple[list[_Entry], str | No
 
 
 def listing() -> Listing:
-    return Listing(*_attempt(input_devices), *_attempt(output_ports))
+    inputs = _attempt(lambda: one_of_each(portaudio.devices("input")))
+    outputs, _ = _attempt(lambda: one_of_each(portaudio.devices("output")))
+    return Listing(*inputs, *_attempt(output_ports), outputs)
 
 
 def fresh_listing() -> Listing:
@@ -45,8 +49,9 @@ def fresh_listing() -> Listing:
         )
     except subprocess.SubprocessError as error:
         raise RtamtError("the system did not list its audio and MIDI devices: check that its sound works") from error
-    inputs, inputs_error, ports, ports_error = json.loads(answer.stdout.splitlines()[-1])
-    return Listing([InputDevice(*each) for each in inputs], inputs_error, list(map(tuple, ports)), ports_error)
+    inputs, inputs_error, ports, ports_error, outputs = json.loads(answer.stdout.splitlines()[-1])
+    inputs, outputs = ([Device(*each) for each in devices] for devices in (inputs, outputs))
+    return Listing(inputs, inputs_error, list(map(tuple, ports)), ports_error, outputs)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
-"""What reaches the MIDI port."""
+"""What reaches the MIDI port, and OSC."""
 
 import threading
 
 import mido
 
+from rtamt.live.events import OscSender
 from rtamt.live.ports import Port
 from rtamt.midi.messages import ActiveVoices, message_for, value_of
 from rtamt.notes import PEDAL
@@ -12,10 +13,10 @@ _ALL_NOTES_OFF = 123
 
 
 class PortOutput:
-    """A port, if there is one, that can be muted. It is sent the end of just those voices whose start it was sent."""
+    """A port and an OSC address, if there are any, that can be muted. Each start that they get is ended."""
 
-    def __init__(self, port: Port | None) -> None:
-        self.port = port
+    def __init__(self, port: Port | None, osc: OscSender | None = None) -> None:
+        self.port, self.osc = port, osc
         self.muted = False
         self._lock = threading.RLock()
         self._active = ActiveVoices()
@@ -23,8 +24,11 @@ class PortOutput:
     def send(self, message: mido.Message, *, stale: bool = False) -> None:
         with self._lock:
             withheld = value_of(message) and (stale or self.muted)
-            if self.port and not withheld and self._active.admit(message):
-                self.port.send(message)
+            if not withheld and self._active.admit(message):
+                if self.port:
+                    self.port.send(message)
+                if self.osc:
+                    self.osc.send(message)
 
     def switch(self, port: Port | None) -> Port | None:
         """End what sounds on the port before, and return it."""

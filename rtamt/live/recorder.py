@@ -35,7 +35,10 @@ class TakeRecorder:
                 self.take.save(new, endings)
 
     def finish(self, now_s: float) -> None:
-        """End every voice, and save: in the temporary folder, if the take's own cannot be written."""
+        """End every voice, and save: in the temporary folder, if the take's own cannot be written.
+
+        If neither can, the ``RtamtError`` says what was lost and what was kept.
+        """
         with self._lock:
             self._finished = True
             self._unsaved += self._active.endings(now_s)

@@ -1,11 +1,12 @@
 """Where the engine's messages go, and the guarantee that every note or press of the pedal that starts also ends."""
 
 import threading
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
 import mido
 
+from rtamt.errors import RtamtError
 from rtamt.live.output import PortOutput
 from rtamt.live.recorder import TakeRecorder
 from rtamt.midi.messages import ActiveVoices
@@ -55,6 +56,13 @@ class MidiRouter:
             if not self._closed:
                 self.output.reset_channels()
 
+    @contextmanager
+    def silenced(self, now_s: float) -> Iterator[None]:
+        """End every voice, and let none start meanwhile."""
+        with self._lock:
+            self.emit(self._active.endings(now_s))
+            yield
+
     def start_recording(self, recorder: TakeRecorder) -> None:
         with self._lock:
             self.recorders += (recorder,)
@@ -71,11 +79,22 @@ class MidiRouter:
                 each.callback(recorder.save, now_s)
 
     def finish(self, now_s: float) -> None:
-        """End every voice, in the takes and on the port, even if one of them fails."""
+        """End every voice, for the takes, the listeners and the port, even if one of them fails."""
         with self._lock:
             self._closed = True
+            endings = self._active.endings(now_s)
             self._active.clear()
-        with ExitStack() as each:
-            each.callback(self.output.release_all, now_s)  # last, because a port whose server has died can hang
+        losses = []
+        try:
             for recorder in self.recorders:
-                each.callback(recorder.finish, now_s)
+                try:
+                    recorder.finish(now_s)
+                except RtamtError as error:
+                    losses.append(str(error))
+            for message in endings:
+                for listener in self.listeners:
+                    listener(message)
+        finally:
+            self.output.release_all(now_s)  # last, because a port whose server has died can hang
+        if losses:
+            raise RtamtError("; and ".join(losses))

@@ -1,13 +1,12 @@
 """One live run, from its first sample to its last note-off, however it ends."""
 
 import gc
-import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from contextlib import suppress
 
 from rtamt.errors import RtamtError
-from rtamt.live import native
+from rtamt.live import native, signals
 from rtamt.live.switcher import DeviceSwitcher
 from rtamt.live.worker import Worker
 
@@ -16,26 +15,13 @@ _SAVE_POLLS = 20
 # Counted in polls, not seconds, so that a suspended process does not wake to think its device is dead.
 _WATCHDOG_POLLS = 50
 _WORKER_EXIT_S = 3.0
-_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+_LAST_NOTES_S = 0.1  # for a port to send them
 
 
 def favour_the_worker() -> None:
     """Call once everything is loaded."""
     gc.freeze()  # or each full collection would walk all of JAX while notes wait
     sys.setswitchinterval(0.001)  # the longest that the callback waits for the interpreter
-
-
-@contextmanager
-def stop_on_signals(worker: Worker) -> Iterator[None]:
-    """Signals only ask the worker to stop, so a second Ctrl-C cannot cut the note-offs short."""
-    numbers = [getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)]
-    numbers = [number for number in numbers if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN]
-    before = [signal.signal(number, lambda *_: setattr(worker, "stopping", True)) for number in numbers]
-    try:
-        yield
-    finally:
-        for number, handler in zip(numbers, before, strict=True):
-            signal.signal(number, handler)
 
 
 def run(worker: Worker, switcher: DeviceSwitcher | None = None) -> None:
@@ -73,13 +59,36 @@ def _supervise(worker: Worker, switcher: DeviceSwitcher | None) -> None:
             if not switcher:
                 raise error
             switcher.input_failed(source, error)
+        if worker.suspending:
+            _suspend(worker)
         if polls % _SAVE_POLLS == 0:
+            if not starved_polls:  # else the audio's server may have died too, and one line is enough
+                _drop_a_dead_port(worker, switcher)
             try:
                 worker.router.save(worker.engine.time_s)
             except OSError as error:
                 if saving:
                     worker.notices.append(f"cannot save the take just now ({error.strerror}); it is kept in memory")
                 saving = False
+
+
+def _suspend(worker: Worker) -> None:
+    with worker.router.silenced(worker.engine.time_s):
+        with suppress(OSError):
+            worker.router.save(worker.engine.time_s)
+        time.sleep(_LAST_NOTES_S)
+        worker.suspending = False
+        signals.suspend()
+
+
+def _drop_a_dead_port(worker: Worker, switcher: DeviceSwitcher | None) -> None:
+    output = worker.router.output
+    if (port := output.port) and port.died:
+        output.switch(None)
+        native.close_in_time(port.close)
+        worker.notices.append(reason := f"the server of {port.description} died, so no more notes go there")
+        if switcher:
+            switcher.port_failed(reason)
 
 
 def close_devices(worker: Worker) -> None:

@@ -27,6 +27,7 @@ class Source(ABC):
     def __init__(self, name: str, sample_rate: int, channels: int) -> None:
         require_range(f"the sample rate of {name}", sample_rate, 8000, 192000)
         self.name = name
+        self.description = f"{name} at {sample_rate} Hz"
         self.sample_rate = sample_rate
         self.channels = channels
         self.ring = RingBuffer(RING_S * sample_rate, channels)

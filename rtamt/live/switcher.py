@@ -8,9 +8,9 @@ from dataclasses import asdict
 from rtamt.audio.file import require_channel
 from rtamt.engine.transcriber import StreamingTranscriber
 from rtamt.errors import RtamtError
-from rtamt.live import microphone, native
+from rtamt.live import native, portaudio, routes
 from rtamt.live.listing import Listing, fresh_listing
-from rtamt.live.microphone import Microphone
+from rtamt.live.microphone import Microphone, channels_to_open
 from rtamt.live.ports import open_port
 from rtamt.live.sources import Silence, Source
 from rtamt.live.worker import Worker
@@ -56,7 +56,7 @@ class DeviceSwitcher:
             source = self._worker.source
             if not isinstance(source, Microphone):
                 require_channel(source.name, channel, source.channels)
-            elif microphone.channels_to_open(source.device, channel) != source.channels:
+            elif channels_to_open(source.device, channel) != source.channels:
                 return self.switch_input(source.name, channel)
             self._worker.switch(source, self._worker.engine, channel)
 
@@ -87,6 +87,10 @@ class DeviceSwitcher:
                 self._close_input()
         self.on_change()
 
+    def port_failed(self, reason: str) -> None:
+        self.port_error = reason
+        self.on_change()
+
     def _hear_silence(self) -> None:
         silence = Silence(self._worker.source.sample_rate)
         silence.start()
@@ -100,8 +104,8 @@ class DeviceSwitcher:
     def _open_input(self, name: str | None, channel: int | None) -> None:
         """With a new engine, since the rate and the scale of velocity are the device's."""
         silence, old = self._worker.source, self._worker.engine
-        microphone.look_again()
-        source = Microphone(name, channel)
+        portaudio.look_again()
+        source = Microphone(name, channel, self._buffer)
         engine = StreamingTranscriber(source.sample_rate, old.model, **asdict(old.options))
         source.start()
         self._worker.switch(source, engine, channel)
@@ -112,7 +116,7 @@ class DeviceSwitcher:
     def _input_paused(self) -> Iterator[None]:
         """RtMidi holds the interpreter while it waits for JACK's next cycle, which waits for our callback."""
         source, channel = self._worker.source, self._worker.channel
-        if not (isinstance(source, Microphone) and source.device.system == microphone.JACK and source.is_open):
+        if not (isinstance(source, Microphone) and source.device.system == routes.JACK and source.is_open):
             yield
             return
         self._close_input()

@@ -28,7 +28,7 @@ class Worker(threading.Thread):
         self.source, self.engine, self.router = source, engine, router
         self._turn = threading.RLock()  # held for each block, so that a switch falls between two
         self._pick_channel(channel)
-        self.stopping = False
+        self.stopping = self.suspending = False
         self.error: BaseException | None = None
         self.notices: deque[str] = deque(maxlen=100)
         self.peaks: deque[float] = deque([0.0], maxlen=_METER_HOPS)

@@ -1,8 +1,10 @@
 """The ``rtamt`` command, as a process, with no audio device and no MIDI system."""
 
+import json
 import os
 import pty
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -10,10 +12,13 @@ import time
 import numpy as np
 import pytest
 import soundfile
+from pythonosc.osc_message import OscMessage
 
 from bench.rigs.jack_server import wait_until
 from rtamt.assets import DEMO_CLIP
+from rtamt.live.take import Take
 from rtamt.metrics import file_score
+from rtamt.midi.messages import message_for
 from tests.helpers import NO_JACK, ROOT, assert_notes, assert_one_line, run, saved_notes
 from tests.scripted import CHORD, held_chord, render
 from train.demo_clip import demo_notes
@@ -87,6 +92,55 @@ def test_a_terminal_shows_the_status_and_closing_it_loses_nothing(tmp_path):
     assert_notes(saved_notes(take), [(0.2, 4, pitch, 90) for pitch in CHORD])
 
 
+def test_json_lines_and_osc_carry_every_event_and_end_what_sounds(tmp_path):
+    soundfile.write(tmp_path / "in.wav", held_chord(0.5, pedal=[(0.3, 9)]), 16000)
+    with socket.socket(type=socket.SOCK_DGRAM) as receiver:
+        receiver.bind(("127.0.0.1", 0))
+        receiver.settimeout(5)
+        options = ["--jsonl", "--osc", f"localhost:{receiver.getsockname()[1]}", "--midi-channel", "2"]
+        result = run("tests.scripted", "live", "--input", tmp_path / "in.wav", "--midi-system", "jack", *options)
+        packets = [OscMessage(receiver.recv(100)) for _ in range(8)]
+    assert [json.loads(line) for line in result.stdout.splitlines()] == [
+        *({"type": "note_on", "time": 0.2, "channel": 2, "note": pitch, "velocity": 90} for pitch in CHORD),
+        {"type": "pedal", "time": 0.3, "channel": 2, "value": 127},
+        *({"type": "note_off", "time": 0.5, "channel": 2, "note": pitch, "velocity": 0} for pitch in CHORD),
+        {"type": "pedal", "time": 0.5, "channel": 2, "value": 0},
+    ]
+    assert [(packet.address, *packet.params) for packet in packets] == [
+        *(("/rtamt/note", pitch, 90, 2, pytest.approx(0.2)) for pitch in CHORD),
+        ("/rtamt/pedal", 127, 2, pytest.approx(0.3)),
+        *(("/rtamt/note", pitch, 0, 2, 0.5) for pitch in CHORD),
+        ("/rtamt/pedal", 0, 2, 0.5),
+    ]
+    assert result.stderr.startswith("Listening to in.wav at 16000 Hz, on the CPU, sending to OSC port")
+
+
+@pytest.mark.parametrize(("redirection", "code"), [("| true", 0), ("> /dev/full", 1)])
+def test_json_lines_stop_when_their_reader_leaves_and_fail_on_a_full_disk(tmp_path, redirection, code):
+    soundfile.write(tmp_path / "in.wav", held_chord(200), 16000)
+    command = f'set -o pipefail; "$0" -m tests.scripted live --no-port --input in.wav --jsonl {redirection}'
+    result = subprocess.run(["bash", "-c", command, sys.executable], cwd=tmp_path, capture_output=True, timeout=60)
+    assert (result.returncode, b"No space left" in result.stderr) == (code, bool(code))
+
+
+@pytest.mark.parametrize("redirection", [">&- 2>&-", "> /dev/full 2> /dev/full", "2>&1 | true"])
+def test_a_closed_or_broken_stdout_and_stderr_lose_nothing_and_are_no_failure(tmp_path, redirection):
+    (tmp_path / "in").mkdir()
+    for name in "ab":
+        Take(tmp_path / f"in/{name}.mid").save([message_for((0, 60), 70, 1)], [message_for((0, 60), 0, 2)])
+    command = f'set -o pipefail; "$0" -m rtamt transcribe in/*.mid --format csv -o out/ {redirection}'
+    assert subprocess.run(["bash", "-c", command, sys.executable], cwd=tmp_path).returncode == 0
+    assert sorted(path.name for path in (tmp_path / "out").glob("*.csv")) == ["a.csv", "b.csv"]
+
+
+@pytest.mark.parametrize("library", ["mido", "jax"])
+def test_ctrl_c_during_start_up_is_quiet_even_in_an_import_that_would_hide_it(tmp_path, library):
+    hiding = "import signal\ntry: signal.raise_signal(2)\nexcept BaseException as error: raise ImportError from error"
+    (tmp_path / f"{library}.py").write_text(hiding)
+    result = run("rtamt", "demo", cwd=tmp_path)
+    assert (result.returncode, result.stderr, list(tmp_path.glob("*.mid"))) == (130, "", [])
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -99,6 +153,8 @@ def test_a_terminal_shows_the_status_and_closing_it_loses_nothing(tmp_path):
         (["--input", DEMO_CLIP, "--midi-system", "jack", "--port", "synth"], ["no MIDI system", "start JACK"]),
         (["--midi-channel", "17"], ["from 1 to 16"]),
         (["--range", "low"], ["C2-C6"]),
+        (["--buffer", "0"], ["from 16 to 8192"]),
+        (["--osc", "9000"], ["127.0.0.1:9000"]),
         (["--touch", "-20,-40"], ["the loud touch", "not -40"]),
         (["--device", "no such thing"], ["audio input"]),
     ],

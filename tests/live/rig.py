@@ -27,6 +27,7 @@ class Filled(Source):
 
 class Port:
     description = "a list"
+    died = False
 
     def __init__(self):
         self.sent = []

@@ -1,11 +1,10 @@
-"""From the sound card to the worker: the ring, the choice of device and channel, and lost audio."""
+"""From the sound card to the worker: the ring, the choice of channel, and lost audio."""
 
 import numpy as np
 import pytest
 
-from rtamt import RtamtError
 from rtamt.audio.channels import ChannelPicker
-from rtamt.live.microphone import GapFinder, InputDevice, choose_device
+from rtamt.live.microphone import GapFinder
 from rtamt.live.ring import RingBuffer
 from tests.helpers import demo_audio
 
@@ -53,17 +52,6 @@ def test_two_microphones_are_neither_summed_nor_swapped():
     music = demo_audio()[:128000]
     np.testing.assert_array_equal(picked([music, -1.3 * music]), music)
     assert not picked([music, 0 * music], fixed=1).any()
-
-
-def test_devices_are_chosen_by_default_number_or_name():
-    names = ["Built-in", "USB Audio", "USB Audio Pro"]
-    devices = [InputDevice(number + 3, name, "ALSA", 2, 48000, number == 1) for number, name in enumerate(names)]
-    assert [choose_device(devices, wanted).number for wanted in (None, "5", "built", "USB Audio")] == [4, 5, 3, 4]
-    for wanted, cause in (("usb", "more than one"), ("0", "rtamt devices"), ("(*", "rtamt devices")):
-        with pytest.raises(RtamtError, match=cause):
-            choose_device(devices, wanted)
-    with pytest.raises(RtamtError, match="connect a microphone"):
-        choose_device([], None)
 
 
 def test_dropped_audio_is_measured_but_late_audio_and_drift_are_not():

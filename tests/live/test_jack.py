@@ -1,5 +1,6 @@
 """``rtamt live`` between a real JACK server's audio and MIDI ports."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -56,6 +57,31 @@ def test_a_signal_in_mid_chord_ends_each_note_and_lifts_the_pedal_on_the_port(ri
         assert process.wait(20) == 0
     assert sent(rig)[4:] == [*([0x80, pitch, 0] for pitch in CHORD), [0xB0, 64, 0]]
     assert_take_holds_the_chord(tmp_path / "take.mid")
+
+
+def test_ctrl_z_ends_the_notes_before_it_suspends(rig, tmp_path):
+    with rig.live(["--record", tmp_path / "take.mid"], "tests.scripted", process_group=0) as process:
+        play_into_a_chord(rig)
+        process.send_signal(signal.SIGTSTP)
+        assert os.WSTOPSIG(os.waitpid(process.pid, os.WUNTRACED)[1]) == signal.SIGTSTP
+        when_suspended = sent(rig)[4:]
+        assert_take_holds_the_chord(tmp_path / "take.mid")
+        process.send_signal(signal.SIGCONT)
+        assert when_suspended == [*([0x80, pitch, 0] for pitch in CHORD), [0xB0, 64, 0]]
+        rig.play(render([(0.5, 30, 50, 70)], rate=rig.sample_rate))
+        wait_until(lambda: [0x90, 50, 70] in sent(rig), "a note, after resuming")
+
+
+def test_a_port_whose_server_has_died_takes_any_number_of_messages(rig):
+    program = "import mido, rtamt, time; port = rtamt.open_port(system='jack'); print(flush=True)\n"
+    program += "while not port.died: time.sleep(0.01)\nfor _ in range(5000): port.send(mido.Message('note_on'))"
+    with subprocess.Popen([sys.executable, "-c", program], env=rig.environment, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        rig.server.kill()
+        try:
+            assert process.wait(30) == 0
+        finally:
+            process.kill()
 
 
 @pytest.mark.parametrize("impatient", [False, True])

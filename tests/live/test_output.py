@@ -1,5 +1,6 @@
 """From the engine to the port and the take."""
 
+import errno
 import shutil
 
 import mido
@@ -7,11 +8,11 @@ import numpy as np
 import pytest
 
 from rtamt import RtamtError
-from rtamt.live.ports import NoMidiError, loopback_port
+from rtamt.live.ports import NoMidiError, describe_port, loopback_port
 from rtamt.live.take import Take, unused_name
 from rtamt.midi.messages import message_for
 from rtamt.notes import PEDAL
-from tests.helpers import pedal_moves, saved_notes
+from tests.helpers import assert_every_note_ends, pedal_moves, saved_notes
 from tests.live.rig import router_for
 
 
@@ -66,6 +67,28 @@ def test_a_take_whose_folder_vanishes_is_saved_elsewhere(tmp_path, monkeypatch):
     assert saved_notes(router.recorders[0].take.path).tolist() == [pytest.approx((1, 2, 60, 70))]
 
 
+@pytest.mark.parametrize("gone", [False, True])
+def test_a_take_that_can_be_written_nowhere_says_what_was_lost_and_what_was_kept(tmp_path, monkeypatch, gone):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    router = router_for(path := tmp_path / "take.mid")
+    router.emit([on(60, 1), on(62, 1)])
+    router.save(1.5)
+    router.emit([on(64, 2)])
+    monkeypatch.setattr("rtamt.live.take.write_atomically", full)
+    if gone:
+        path.unlink()
+    with pytest.raises(RtamtError, match="No space left") as failure:
+        router.finish(3)
+    kept = f"lost its last 1 notes, and {path} holds the first 2"
+    assert str(failure.value).endswith(f"lost its 3 notes, as {path} is gone; it held the first 2" if gone else kept)
+    assert list(tmp_path.iterdir()) == [path] * (not gone)
+    assert gone or len(saved_notes(path)) == 2
+    assert_every_note_ends(router.output.port.sent)
+
+
 def test_stale_notes_reach_the_take_but_not_the_port(tmp_path):
     router = router_for(tmp_path / "take.mid")
     router.emit([on(60, 1)])
@@ -92,5 +115,7 @@ def test_windows_uses_a_loopback_port_and_never_its_synth():
     synth = "Microsoft GS Wavetable Synth 0"
     assert loopback_port([synth, "loopMIDI Port 1", "rtamt 2"]) == "rtamt 2"
     assert loopback_port([synth, "loopMIDI Port 1"]) == "loopMIDI Port 1"
+    built_in = loopback_port([synth, "Default App Loopback (B) 1", "Default App Loopback (A) 2"])
+    assert describe_port(built_in, "Windows").endswith("(A) 2 (Windows; listen on Default App Loopback (B))")
     with pytest.raises(NoMidiError, match="install loopMIDI"):
         loopback_port([synth])

@@ -1,0 +1,91 @@
+"""PortAudio, through sounddevice: its devices, and opening a stream on one."""
+
+import re
+import subprocess
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rtamt.errors import RtamtError
+from rtamt.live import routes
+from rtamt.live.native import hung, hushed
+from rtamt.live.routes import Device, Direction
+
+
+def _library() -> Any:
+    try:
+        with hushed():
+            import sounddevice
+    except OSError as error:
+        raise RtamtError(
+            "PortAudio is missing: install it (on Debian or Ubuntu: sudo apt install libportaudio2)"
+        ) from error
+    except Exception as error:
+        raise RtamtError(f"PortAudio did not start ({error}): check that the system's sound works") from error
+    return sounddevice
+
+
+def look_again() -> None:
+    """PortAudio lists the devices only when it starts. No stream may be open."""
+    library = _library()
+    if not hung():
+        with hushed():
+            library._terminate()
+            library._initialize()
+
+
+def _pipewire_rate() -> int:
+    """ALSA's device for PipeWire takes any rate, so it cannot say which one the graph runs at."""
+    try:
+        settings = subprocess.run(["pw-metadata", "-n", "settings"], capture_output=True, timeout=5).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        settings = b""
+    rates = dict(re.findall(rb"'clock\.([a-z-]*rate)' value:'([1-9]\d*)'", settings))
+    return int(rates.get(b"force-rate") or rates.get(b"rate") or routes.SERVER_RATE)
+
+
+def devices(direction: Direction) -> list[Device]:
+    library = _library()
+    entries = library.query_devices()
+    has_pipewire = any(entry["name"] == routes.PIPEWIRE for entry in entries)
+    server_rate = _pipewire_rate() if has_pipewire else routes.SERVER_RATE
+    return routes.devices_of(entries, library.query_hostapis(), direction, server_rate)
+
+
+def _wasapi_settings(library: Any) -> Any:
+    """Shared with the DAW, and raw: Windows' noise suppression takes a piano for noise."""
+    settings = library.WasapiSettings(auto_convert=True)
+    settings._streaminfo.streamOption = library._lib.eStreamOptionRaw
+    return settings
+
+
+def start_stream(
+    device: Device, direction: Direction, channels: int, block: int, callback: Callable[[np.ndarray, bool], object]
+) -> Any:
+    """``callback`` gets each block, to read or to fill, and whether the driver reports a dropout before it."""
+    library = _library()
+    if device.system == routes.JACK and hung():
+        raise RtamtError("the JACK server died under rtamt, which can reach a new one only if it is started again")
+    try:
+        with hushed():
+            stream = (library.InputStream if direction == "input" else library.OutputStream)(
+                device=device.number,
+                samplerate=device.sample_rate,
+                channels=channels,
+                dtype="float32",
+                blocksize=block,
+                latency=block / device.sample_rate if block else "low",
+                extra_settings=_wasapi_settings(library) if device.system == routes.WASAPI else None,
+                callback=lambda samples, _frames, _time, status: callback(samples, bool(status)),
+            )
+            try:
+                stream.start()
+            except library.PortAudioError:
+                stream.close()
+                raise
+    except library.PortAudioError as error:
+        raise RtamtError(
+            f"cannot open {device.name} ({error.args[0]}): close what else is using it, or choose another {direction}"
+        ) from error
+    return stream

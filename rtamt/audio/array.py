@@ -7,8 +7,8 @@ import numpy as np
 import numpy.typing as npt
 
 from rtamt.audio.blocks import as_floats
-from rtamt.audio.decoder import Resampler
 from rtamt.audio.file import require_sample_rate
+from rtamt.audio.resampler import Resampler
 from rtamt.errors import RtamtError
 
 _MOST_CHANNELS = 64

@@ -8,6 +8,8 @@ from contextlib import suppress
 import av
 import numpy as np
 
+from rtamt.audio.resampler import Resampler
+
 _BARE_STREAMS = ("mp3", "aac")  # these have no timestamps, but a frame's place in the file tells what is missing
 _BROADCASTS = ("mpegts", "mpeg")  # whose clocks start anywhere, and start again where two are joined
 _FROM_ZERO = ("mov", "matroska")
@@ -19,30 +21,6 @@ _LEAST_VORBIS_GAP_S = 0.07  # its timestamps are off by a part of a block, whose
 _RESTART_S = 1.0  # a clock that goes back by more has started again
 _DAMAGING_GAP_S = 0.25
 _WARM_UP_S = 0.5  # a decoder needs some packets before its samples are right
-
-
-class Resampler:
-    """Frames of any form as float32 blocks (samples, channels) of one form."""
-
-    def __init__(self, sample_rate: int, layout: av.AudioLayout) -> None:
-        self._rate, self._layout = sample_rate, layout
-        self._form: tuple[str, str, int] | None = None
-        self._resampler = av.AudioResampler()
-
-    def convert(self, frame: av.AudioFrame) -> Iterator[np.ndarray]:
-        if self._form != (form := (frame.format.name, frame.layout.name, frame.sample_rate)):
-            yield from self.flush()
-            layout = frame.layout if frame.layout.nb_channels == self._layout.nb_channels else self._layout
-            self._form, self._resampler = form, av.AudioResampler("flt", layout, self._rate)
-        yield from self._blocks(frame)
-
-    def flush(self) -> Iterator[np.ndarray]:
-        if self._form:
-            self._form = None
-            yield from self._blocks(None)
-
-    def _blocks(self, frame: av.AudioFrame | None) -> Iterator[np.ndarray]:
-        return (each.to_ndarray().reshape(-1, self._layout.nb_channels) for each in self._resampler.resample(frame))
 
 
 class TrackDecoder:
@@ -66,21 +44,16 @@ class TrackDecoder:
 
     def blocks(self, sample_rate: int, layout: av.AudioLayout, start_s: float = 0.0) -> Iterator[np.ndarray]:
         """From ``start_s``. What lies before it is hardly decoded."""
-        resampler, unwanted, begun = Resampler(sample_rate, layout), 0, False
+        resampler, begun = Resampler(sample_rate, layout), False
         timed = self._counted(start_s) if self._format in _BARE_STREAMS else self._stamped(start_s)
         least_s = _LEAST_VORBIS_GAP_S if "vorbis" in self._stream.codec_context.name else _LEAST_GAP_S
         for frame, gap_s in _gaps(timed, start_s, least_s):
-            if gap_s > 0:
+            if gap_s:
                 self.damaged |= begun and gap_s > _DAMAGING_GAP_S
-                yield from resampler.flush()
-                missing = round(gap_s * sample_rate)
-                for given in range(0, missing, sample_rate):
-                    yield np.zeros((min(sample_rate, missing - given), layout.nb_channels), np.float32)
-            unwanted, begun = unwanted + round(max(0, -gap_s) * sample_rate), True
-            for block in resampler.convert(frame):
-                yield block[unwanted:]
-                unwanted = max(0, unwanted - len(block))
-        yield from (block[unwanted:] for block in resampler.flush())
+                yield from resampler.skip(gap_s)
+            begun = True
+            yield from resampler.convert(frame)
+        yield from resampler.flush()
 
     def _packets(self) -> Iterator[av.Packet]:
         try:

@@ -102,6 +102,7 @@ class Transcription(Performance):
             from rtamt.offline.picture import draw  # Matplotlib is slow to import
 
             span_s = self.start_s, self.end_s
+            truth = truth and truth.between(*span_s)
             content = draw(self, truth, self.recording, self.options, span_s, self.path.name if self.path else "")
         elif kind == "csv":
             content = formats.as_csv(self)

@@ -32,6 +32,10 @@ class TrackDecoder:
         self._origin_s = (container.start_time or 0) / av.time_base
         if self._format in _FROM_ZERO and self._origin_s < _LATEST_START_S:
             self._origin_s = 0
+        if self._format == "asf":  # whose start does not allow for what the WMA decoder leaves out
+            with suppress(av.FFmpegError):
+                stream.codec_context.open(strict=False)
+            self._origin_s += stream.codec_context.delay / stream.sample_rate
         self.end_s = 0.0  # of the last packet that was read
         self.damaged = False
 
@@ -75,6 +79,7 @@ class TrackDecoder:
         self._stream.codec_context.flush_buffers()
 
     def _stamped(self, start_s: float) -> Iterator[tuple[float, av.AudioFrame]]:
+        """Each frame and its time. A clock that starts again is made to run on."""
         tick_s, shift_s, last_s = float(self._stream.time_base or 0), -self._origin_s, None
         longest_gap_s = 10 if self._format in _BROADCASTS else 3600
         for packet in self._packets():
@@ -101,7 +106,8 @@ class TrackDecoder:
             if not packet.size or packet.pos is None:
                 continue
             if not (length_s := self._length_s(packet)):
-                self.damaged |= not bytes(packet).startswith((b"TAG", b"APETAGEX", b"LYRICS"))
+                junk = bytes(packet).strip(b"\0")
+                self.damaged |= bool(junk) and not junk.startswith((b"TAG", b"APETAGEX", b"LYRICS"))
                 continue
             lost = 0 if due_at is None else max(0, round((packet.pos - due_at) / frame_bytes - 0.25))
             if lost:

@@ -39,7 +39,7 @@ def encode(path, codec, *tracks, container=None, video=None, rate=48000, default
     """Each track is mono samples, written as stereo. ``retime`` moves a packet, or drops it by giving None."""
     with av.open(str(path), "w", format=container) as file:
         picture = file.add_stream(video, rate=2, width=32, height=32) if video else None
-        streams = [file.add_stream(codec, rate=rate, layout="stereo") for _ in tracks]
+        streams = [file.add_stream(codec, rate=rate, layout="stereo", bit_rate=128000) for _ in tracks]
         if default is not None:
             streams[default].disposition = av.stream.Disposition.default
         for stream, track in zip(streams, tracks, strict=True):

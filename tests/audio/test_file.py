@@ -2,6 +2,7 @@
 
 import struct
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -53,6 +54,12 @@ def test_sound_that_starts_late(tmp_path, name, codec, video):
 @pytest.mark.parametrize("rate", [8000, 24000, 44100])
 def test_the_timestamps_of_vorbis_move_nothing(tmp_path, rate):
     assert_beeps(write(tmp_path / "a.ogg", 3, rate), range(3))
+
+
+def test_the_delay_of_wma_is_not_a_late_start(tmp_path):
+    path = encode(tmp_path / "a.wma", "wmav2", beeps(2, 48000))
+    with av.open(str(path)) as file:
+        assert sum(map(len, AudioFile(path).blocks())) == sum(frame.samples for frame in file.decode())
 
 
 @pytest.mark.parametrize("suffix", ["webm", "mka", "m4a", "ts"])

@@ -1,13 +1,13 @@
 """``rtamt transcribe``: working through a plan, and saying what happened."""
 
 import functools
-import os
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -44,25 +44,18 @@ class Request:
     overwrite: bool
 
 
-def _say(line: str, stream: TextIO | None) -> None:
-    """Once nobody reads a stream, what is written to it goes nowhere, and the work goes on."""
-    if stream is None:
-        return
-    try:
-        tqdm.write(printable(line), stream)
-        stream.flush()
-    except (OSError, ValueError):
-        with suppress(OSError, ValueError), open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), stream.fileno())
+def _say(line: str) -> None:
+    tqdm.write(printable(line))
 
 
 def _warn(*lines: str) -> None:
     for line in lines:
-        _say(f"rtamt: {line}", sys.stderr)
+        tqdm.write(printable(f"rtamt: {line}"), sys.stderr)
 
 
 class Batch:
     def __init__(self, plan: Plan, request: Request) -> None:
+        tqdm.set_lock(threading.RLock())  # its own is a semaphore, which is reported as leaked after Ctrl-C
         self._plan, self._request = plan, request
         self._span_s = span(request.start_s, request.end_s)
         self._notated = formats.needs_score(plan.jobs[0].target, request.notation, quantize=request.quantize)
@@ -83,9 +76,9 @@ class Batch:
             self._try(self._check, job)
         if self._skipped:
             line = f"Skipped {self._skipped} of {len(self._plan.jobs)}, already transcribed"
-            _say(f"{line} (--overwrite does them again).", sys.stdout)
+            _say(f"{line} (--overwrite does them again).")
         shape, total_s = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}", sum(self._lengths_s.values()) + 1e-3
-        with tqdm(total=total_s, bar_format=shape, leave=False, disable=None if sys.stderr else True) as bar:
+        with tqdm(total=total_s, bar_format=shape, leave=False, disable=None) as bar:
             for job in self._lengths_s:
                 self._try(functools.partial(self._work, bar), job)
         if self._failures:
@@ -185,16 +178,16 @@ class Batch:
         progress(1)
         self._report(job, result)
         if score:
-            _say(f"Score: {score}", sys.stdout)
+            _say(f"Score: {score}")
 
     def _report(self, job: Job, result: Transcription) -> None:
         _warn(*result.notices)
         line = f"{job.source} -> {job.target}: {len(result.notes)} notes in {result.duration_s:.1f} s"
         if len(result.notes) and result.recording:
             line += f", A4 = {result.tuning_hz:.1f} Hz{' (estimated)' * ('tuning_hz' not in self._request.musical)}"
-        _say(line, sys.stdout)
+        _say(line)
         if self._truth is not None:
             from rtamt.metrics import file_score
 
             score = file_score(self._truth.sustained(), result.sustained())
-            _say("F1: onset {:.3f}, with offset {:.3f}, with velocity {:.3f}, frame {:.3f}".format(*score), sys.stdout)
+            _say("F1: onset {:.3f}, with offset {:.3f}, with velocity {:.3f}, frame {:.3f}".format(*score))

@@ -220,13 +220,17 @@ def test_a_span_is_scored_against_the_same_span_of_the_truth(command):
     assert_notes(saved_notes("a.mid"), TUNE[2:5])
 
 
-def test_midi_needs_no_jax_and_streams_that_nobody_reads_lose_nothing(tmp_path):
+@pytest.mark.parametrize("redirection", ["", ">&- 2>&-"], ids=["broken", "closed"])
+def test_midi_needs_no_jax_and_streams_that_nobody_reads_lose_nothing(tmp_path, redirection):
     (tmp_path / "jax.py").write_text("raise SystemExit(3)")
     for name in ("a.mid", "b.mid"):
         (tmp_path / name).write_bytes(MIDI)
     reader, broken = os.pipe()
     os.close(reader)
     arguments = ["transcribe", "a.mid", "b.mid", "--format", "musicxml", "--range", "C4-C5"]
-    code = subprocess.call([sys.executable, "-m", "rtamt", *arguments], cwd=tmp_path, stdout=broken, stderr=broken)
+    shell = ["sh", "-c", f'exec "$@" {redirection}', "sh"]
+    code = subprocess.call(
+        [*shell, sys.executable, "-m", "rtamt", *arguments], cwd=tmp_path, stdout=broken, stderr=broken
+    )
     os.close(broken)
     assert (code, len([*tmp_path.glob("*.musicxml")])) == (0, 2)

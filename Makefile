@@ -4,7 +4,8 @@ BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 RUN_PACKAGES := python3-venv libportaudio2
-TEST_PACKAGES := chromium firefox-esr poppler-utils jackd2 fluidsynth fluid-soundfont-gm timgm6mb-soundfont
+TEST_PACKAGES := chromium firefox-esr poppler-utils jackd2 fluidsynth fluid-soundfont-gm timgm6mb-soundfont \
+	pipewire wireplumber dbus-daemon
 
 # Installs those of the packages that are missing. Where there is no dpkg, they are the user's to install.
 define debian
@@ -26,7 +27,7 @@ test: dev
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 install: .venv/installed
-dev: .venv/installed-dev | test-packages
+dev: .venv/installed-dev | test-packages .venv/pipewire-alsa
 
 run-packages:
 	$(call debian,$(RUN_PACKAGES))
@@ -35,6 +36,12 @@ run-packages:
 
 test-packages: | run-packages
 	$(call debian,$(TEST_PACKAGES))
+
+# Only unpacked: installing it would change the machine's default ALSA device, and remove PulseAudio.
+.venv/pipewire-alsa: | test-packages $(BIN)/pip
+	@command -v dpkg-deb >/dev/null || exit 0; cd .venv && \
+	{ apt-get download -qq pipewire-alsa || { $(SUDO) apt-get update -q && apt-get download -qq pipewire-alsa; }; } && \
+	dpkg-deb -x pipewire-alsa_*.deb pipewire-alsa && rm pipewire-alsa_*.deb
 
 $(BIN)/pip: | run-packages
 	$(PYTHON) -m venv .venv

@@ -30,7 +30,7 @@ def wait_until(condition: Callable[[], object], what: str, timeout_s: float = _P
 
 
 class Rig:
-    """A stereo audio device named ``DEVICE``, and a MIDI input named ``DEVICE:notes``."""
+    """An audio device named ``DEVICE``, and a MIDI input named ``DEVICE:notes``."""
 
     def __init__(self, server: subprocess.Popen[bytes], name: str, environment: dict[str, str]) -> None:
         import jack
@@ -41,6 +41,8 @@ class Rig:
         self.sample_rate: int = self.client.samplerate
         self._outputs = [self.client.outports.register(f"out_{number}") for number in (1, 2)]
         self._input = self.client.midi_inports.register("notes")
+        self._return = self.client.inports.register("in")
+        self._delay_line: np.ndarray | None = None
         self._audio = np.zeros((0, 2), np.float32)
         self._frames = self._start = 0
         self._queued: tuple[np.ndarray, bool] | None = None
@@ -59,6 +61,9 @@ class Rig:
         for port, samples in zip(self._outputs, block.T, strict=True):
             buffer = port.get_array()
             buffer[: len(samples)], buffer[len(samples) :] = samples, 0
+        if self._delay_line is not None:
+            line = np.concatenate([self._delay_line, self._return.get_array()])
+            self._outputs[1].get_array()[:], self._delay_line = line[:frames], line[frames:]
         self._received += [(position + offset, bytes(data)) for offset, data in self._input.incoming_midi_events()]
         self._frames += frames
 
@@ -68,6 +73,10 @@ class Rig:
         stereo[:, channel - 1] = audio
         self._queued = stereo, looped
         wait_until(lambda: self._queued is None, "JACK's next cycle")
+
+    def loop_back(self, delay_frames: int) -> None:
+        """Be a cable from this device's output to its channel 2. JACK adds one period to the delay, as to any loop."""
+        self._delay_line = np.zeros(delay_frames, np.float32)
 
     def wait_played(self, seconds: float) -> None:
         wait_until(

@@ -8,6 +8,7 @@ from bench.parsing import SEVERAL, benchmark, live_models
 from bench.report import Report
 from bench.rigs.peers import Peers
 from bench.timing.files import files
+from bench.timing.interfaces import interfaces
 from bench.timing.latency import latency
 from bench.timing.loopback import loopback
 from bench.timing.soak import soak
@@ -42,17 +43,25 @@ def _files(args: argparse.Namespace, report: Report) -> None:
     files(report, args.minutes, args.backend, _peers(args, report), limits)
 
 
+def _interfaces(args: argparse.Namespace, report: Report) -> None:
+    interfaces(report, args.model, args.backend, args.rounds)
+
+
 def add_commands(commands: Any) -> None:
     add = benchmark(commands, _latency, "time each hop of the live models, its stages, and the launch", "--peers")
     add("--model", **SEVERAL)
-    add("--rounds", type=int, default=5, help="of the bundled clip, in each condition (%(default)s)")
+    add("--rounds", type=int, default=1, help="of the bundled clip, in each condition (%(default)s)")
+    add = benchmark(
+        commands, _interfaces, "the processor time of each way in: command, array, process, JSON, OSC", "--model"
+    )
+    add("--rounds", type=int, default=2, help="of each, of which the least counts (%(default)s)")
     add = benchmark(commands, _loopback, "time strike to port, through a JACK server", "--model")
-    add("--period", type=int, nargs="+", default=[64, 128, 256, 512], metavar="FRAMES")
+    add("--period", type=int, nargs="+", default=[256], metavar="FRAMES", help="(256)")
     add("--soundfont", type=Path, default=_PIANO, metavar="FILE", help="the piano to play (FluidR3_GM)")
     add = benchmark(commands, _soak, "a long live run: dropouts, memory growth and drift", "--model")
-    add("--minutes", type=float, default=30, help="(%(default)s)")
-    add("--busy-minutes", type=float, default=10, help="that follow, beside a busy process (%(default)s)")
+    add("--minutes", type=float, default=2, help="(%(default)s)")
+    add("--busy-minutes", type=float, default=1, help="that follow, beside a busy process (%(default)s)")
     add("--period", type=int, default=256, metavar="FRAMES", help="(%(default)s)")
     add = benchmark(commands, _files, "the speed, memory and drift of rtamt transcribe on long files", "--peers")
-    add("--minutes", type=float, nargs="+", default=[1, 10, 100])
+    add("--minutes", type=float, nargs="+", default=[1, 10], help="(1 10)")
     add("--peer-limits", type=float, nargs=2, default=[10, 10], metavar="MINUTES", help="Basic Pitch's and Transkun's")

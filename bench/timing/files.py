@@ -23,7 +23,7 @@ from train.data.sounds import read_mono
 _RATE = 44100
 
 
-def _measure(name: str, command: Sequence[str | Path], length_s: float) -> Figures:
+def measure(name: str, command: Sequence[str | Path], length_s: float) -> Figures:
     started = time.monotonic()
     with tempfile.TemporaryFile("w+") as errors:
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors) as process:
@@ -35,6 +35,7 @@ def _measure(name: str, command: Sequence[str | Path], length_s: float) -> Figur
     return {
         "audio s": length_s,
         "took s": spent_s,
+        "processor s": usage.ru_utime + usage.ru_stime,
         "times real time": length_s / spent_s,
         "peak MB": usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024),
     }
@@ -59,7 +60,7 @@ def _one_length(minutes: float, backend: str, peers: Peers | None, limits: dict[
         with soundfile.SoundFile(path := Path(scratch, "long.wav"), "w", _RATE, 2) as file:
             for _ in range(repeats):
                 file.write(np.c_[clip, clip])
-        ours = _measure("rtamt", [sys.executable, "-m", "rtamt", "transcribe", "--backend", backend, path], length_s)
+        ours = measure("rtamt", [sys.executable, "-m", "rtamt", "transcribe", "--backend", backend, path], length_s)
         results = {"rtamt": ours | {"drift ms": _drift_ms(path.with_suffix(".mid"), length_s / repeats, repeats)}}
         arguments: dict[str, list[str | Path]] = {
             "Basic Pitch": ["basic_pitch", scratch, path],
@@ -67,7 +68,7 @@ def _one_length(minutes: float, backend: str, peers: Peers | None, limits: dict[
         }
         for name in arguments:
             if peers and minutes <= limits[name]:
-                results[name] = _measure(name, peers.command(*arguments[name]), length_s)
+                results[name] = measure(name, peers.command(*arguments[name]), length_s)
     return results
 
 

@@ -3,60 +3,40 @@
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
-from pathlib import Path
 from unittest import mock
 
 import jax
 import numpy as np
-import soundfile
 
 from bench.report import Figures, Report, Rows
 from bench.rigs.jack_server import DEVICE, jack_rig, wait_until
 from bench.rigs.peers import Peers
 from bench.timing import stages
 from bench.timing.launch import launch
-from bench.timing.stages import HOP_S, RATE
-from rtamt.assets import DEMO_CLIP
 from rtamt.engine.transcriber import StreamingTranscriber
 from rtamt.errors import RtamtError
-from rtamt.live import session
+from rtamt.live.latency import clip
+from rtamt.live.latency.paced import RATE, hop_figures, paced_worker, timed_run
 from rtamt.live.ports import open_port
-from rtamt.live.router import MidiRouter
-from rtamt.live.sources import FileSource
-from rtamt.live.worker import Worker
 from rtamt.models.weights import LiveModel
 from rtamt.monitor.controller import Controller
 from rtamt.monitor.server import Monitor, listen
-from train.data.sounds import read_mono
 
 _BASIC_PITCH = "Basic Pitch, a 2 s window on one core"
 
 
-def _paced(clip: Path, model: str, *, watched: bool) -> list[float]:
-    """For each hop, the time from its last sample's arrival until its notes are out. Waking the worker is in it."""
-    source = FileSource(clip)
-    worker = Worker(source, StreamingTranscriber(RATE, model), MidiRouter(), None)
+def _paced(audio: np.ndarray, model: str, *, watched: bool) -> list[float]:
+    worker = paced_worker(audio, StreamingTranscriber(RATE, model))
     if watched:
         monitor = Monitor(listen(0), Controller(worker, model))
         monitor.start()
         page = subprocess.Popen([sys.executable, "-m", "bench.rigs.monitor_client", monitor.url])
         wait_until(monitor.visited.is_set, "the page")
-    spent_s, after_hop = [], worker.after_hop
-
-    def stamp() -> None:
-        written, arrived = source.ring.last_write
-        spent_s.append(time.monotonic() - arrived + written / RATE - worker.engine.time_s)
-        after_hop()
-
-    worker.after_hop = stamp
-    session.favour_the_worker()
-    source.start()
-    session.run(worker)
+    spent_s = timed_run(worker).hops_s
     if watched:
         monitor.close()
         page.wait()
@@ -75,25 +55,23 @@ def _hot(audio: np.ndarray, model: str) -> list[float]:
 
 
 def _summary(spent_s: list[float]) -> Figures:
-    points = np.percentile(spent_s, [50, 90, 99, 100]) * 1e6
-    counts = {"hops": len(spent_s), "over 10 ms": int(np.sum(np.array(spent_s) > HOP_S))}
-    return dict(zip(("p50 µs", "p90 µs", "p99 µs", "max µs"), points, strict=True)) | counts
+    figures = hop_figures(spent_s)
+    points = {f"{point} µs": 1000 * figures[f"{point}_ms"] for point in ("p50", "p90", "p99", "max")}
+    return points | {"hops": figures["hops"], "over 10 ms": figures["late_hops"]}
 
 
 def _hops(models: Sequence[str], rounds: int, audio: np.ndarray, peers: Peers | None) -> dict[str, list[float]]:
     """The conditions take turns, a clip each, so that a slow spell of the machine falls on all alike."""
     spent_s = defaultdict[str, list[float]](list)
-    with tempfile.TemporaryDirectory() as scratch:
-        soundfile.write(clip := Path(scratch, "clip.wav"), audio, RATE)
-        for _ in range(rounds):
-            for model in models:
-                spent_s[f"{model}, paced"] += _paced(clip, model, watched=False)
-                spent_s[f"{model}, paced, monitor"] += _paced(clip, model, watched=True)
-                spent_s[f"{model}, hot loop"] += _hot(audio, model)
-                # The filters' states decay through the denormal numbers, which a CPU may be slow at.
-                spent_s[f"{model}, hot loop, silence"] += _hot(np.pad(audio[:RATE], (0, 5 * RATE)), model)[100:]
-            if peers:
-                spent_s[_BASIC_PITCH] += peers.basic_pitch_windows_s()
+    for _ in range(rounds):
+        for model in models:
+            spent_s[f"{model}, paced"] += _paced(audio, model, watched=False)
+            spent_s[f"{model}, paced, monitor"] += _paced(audio, model, watched=True)
+            spent_s[f"{model}, hot loop"] += _hot(audio, model)
+            # The filters' states decay through the denormal numbers, which a CPU may be slow at.
+            spent_s[f"{model}, hot loop, silence"] += _hot(np.pad(audio[:RATE], (0, 5 * RATE)), model)[100:]
+        if peers:
+            spent_s[_BASIC_PITCH] += peers.basic_pitch_windows_s()
     return spent_s
 
 
@@ -107,7 +85,7 @@ def _splits(models: dict[str, LiveModel], audio: np.ndarray) -> Rows:
 
 def latency(report: Report, models: dict[str, LiveModel], backend: str, rounds: int, peers: Peers | None) -> None:
     """On the CPU, and on the first GPU if JAX has one."""
-    audio = read_mono(DEMO_CLIP, RATE)
+    audio, _ = clip.played(RATE)
     default = jax.devices()[0]
     for device in dict.fromkeys([default] if backend == "gpu" else [default, jax.devices("cpu")[0]]):
         jax.config.update("jax_default_device", device)  # for every thread

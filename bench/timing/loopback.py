@@ -9,19 +9,16 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bench.accuracy.delays import REGISTERS, delays_ms
-from bench.accuracy.streaming import stream
 from bench.report import Figures, Report, panels
 from bench.rigs import stand_in
 from bench.rigs.jack_server import Rig, jack_rig
 from rtamt.engine.transcriber import StreamingTranscriber
 from rtamt.errors import RtamtError
+from rtamt.live.latency.paced import RATE, paced_worker, timed_run
 from rtamt.midi.reader import from_messages
 from rtamt.notes import KEYS, LOWEST_PITCH, note_array
 from train.data.fluidsynth import synthesise
 
-RATE = 48000
-_HOP = 480
-_PHASES = 4  # of the strikes against the engine's hops, which live are anybody's guess
 _GAP_S = 0.2113
 _PARTS = ("model ms", "buffers ms", "compute ms")
 
@@ -50,26 +47,17 @@ def prove(rig: Rig, clicks: int) -> Figures:
     }
 
 
-def _own_delays(model: str, audio: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    runs = []
-    for lead in range(0, _HOP, _HOP // _PHASES):
-        timed = stream(StreamingTranscriber(RATE, model), np.pad(audio, (lead, 0)))
-        runs.append(delays_ms(truth, from_messages((at_s - lead / RATE, each) for at_s, each in timed).notes))
-    pitches, delays = np.concatenate(runs, axis=1)
-    return pitches, delays
-
-
 def _median(delays: tuple[np.ndarray, np.ndarray], pitches: range) -> float:
     return float(np.median(delays[1][np.isin(delays[0], pitches)]))
 
 
 def loopback(report: Report, model: str, backend: str, periods: Sequence[int], soundfont: Path) -> None:
-    """Every key twice, one at a time, in leaps."""
+    """Every key twice, one at a time, in leaps. The model and the compute are timed first, paced, with no server."""
     strikes = ((round(0.5 + _GAP_S * n, 3), LOWEST_PITCH + 37 * n % KEYS) for n in range(2 * KEYS))
     truth = note_array((at_s, at_s + 0.15, pitch, 85) for at_s, pitch in strikes)
     audio = synthesise(soundfont, truth, RATE)
     audio *= 0.3 / np.abs(audio).max()
-    own = _own_delays(model, audio, truth)
+    own = timed_run(paced_worker(audio, StreamingTranscriber(RATE, model))).note_times(truth)
     proofs, rows = [], []
     for period in periods:
         with jack_rig(RATE, period) as rig:
@@ -79,12 +67,12 @@ def loopback(report: Report, model: str, backend: str, periods: Sequence[int], s
                 rig.wait_played(len(audio) / RATE)
             whole = delays_ms(truth, from_messages(rig.messages()).notes)
         for name, pitches in REGISTERS.items():
-            whole_ms, own_ms = _median(whole, pitches), _median(own, pitches)
-            parts = own_ms, proof["buffers ms"], whole_ms - own_ms - proof["buffers ms"]
-            figures = {"notes": int(np.isin(whole[0], pitches).sum()), "median ms": whole_ms}
+            model_ms, compute_ms = (_median((own.pitch, 1000 * each), pitches) for each in (own.model_s, own.compute_s))
+            parts = model_ms, proof["buffers ms"], compute_ms
+            figures = {"notes": int(np.isin(whole[0], pitches).sum()), "median ms": _median(whole, pitches)}
             rows.append((f"period {period}, {name}", figures | dict(zip(_PARTS, parts, strict=True))))
     report.add("a stand-in of known delay", proofs)
-    report.add(f"{model}: strike to port (compute is what remains; a real interface adds its own delay)", rows)
+    report.add(f"{model}: strike to port (each part is measured apart; a real interface adds its own delay)", rows)
 
     def draw(figure: Figure) -> None:
         (axes,) = panels(figure, 1, height=1 + 0.3 * len(rows))

@@ -13,13 +13,13 @@ from matplotlib.figure import Figure
 from bench.accuracy.delays import delays_ms
 from bench.report import Figures, Report, panels
 from bench.rigs.jack_server import jack_rig
-from bench.timing.loopback import RATE
 from rtamt.assets import DEMO_CLIP
 from rtamt.errors import RtamtError
+from rtamt.live.latency.clip import demo_notes
+from rtamt.live.latency.paced import RATE
 from rtamt.midi.messages import value_of, voice_of
 from rtamt.midi.reader import from_messages
 from train.data.sounds import read_mono
-from train.demo_clip import demo_notes
 
 _SPANS = 40
 

@@ -15,6 +15,7 @@ from rtamt.audio.channels import ChannelPicker
 from rtamt.decoding.online import NoteDecoder
 from rtamt.frontend import features
 from rtamt.frontend.cqt import design_bank
+from rtamt.live.latency.paced import HOP_S, RATE
 from rtamt.live.output import PortOutput
 from rtamt.live.ports import Port
 from rtamt.live.ring import RingBuffer
@@ -26,8 +27,6 @@ from rtamt.networks.outputs import FrameOutputs
 from rtamt.notes import KEYS
 from rtamt.options import LiveOptions
 
-RATE = 48000
-HOP_S = 0.01
 _STAGES = ("ring buffer", "CQT", "network", "note decoding", "MIDI send")
 _SHARED_LAYERS = ("context", "shared", "bands", "scene", "pedal_head")  # run once a frame; the others, about once a key
 

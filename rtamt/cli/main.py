@@ -20,14 +20,14 @@ _INTERRUPTED = 128 + signal.SIGINT
 def _parser() -> "Parser":
     from importlib.metadata import version
 
-    from rtamt.cli import devices, live, transcribe
+    from rtamt.cli import devices, latency, live, transcribe
     from rtamt.cli.parsing import Parser
 
     parser = Parser(prog="rtamt", description="Real-time piano transcription: a microphone in, MIDI out.")
     parser.add_argument("--version", action="version", version=f"rtamt {version('rtamt')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    for module in (live, transcribe, devices):
+    for module in (live, transcribe, devices, latency):
         module.add_commands(commands)
     return parser
 

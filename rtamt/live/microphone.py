@@ -13,6 +13,10 @@ from rtamt.live.sources import Source
 _AUTOMATIC_CHANNELS = 2
 
 
+def find_input(wanted: str | None) -> Device:
+    return routes.choose_device(portaudio.devices("input"), wanted)
+
+
 def channels_to_open(device: Device, channel: int | None) -> int:
     require_channel(device.name, channel, device.channels)
     return min(device.channels, max(channel or 0, _AUTOMATIC_CHANNELS))
@@ -57,11 +61,11 @@ class Microphone(Source):
         "may use it (on macOS: System Settings, Privacy & Security, Microphone)"
     )
 
-    def __init__(self, wanted: str | None, channel: int | None, buffer: int | None = None) -> None:
-        self.device = device = routes.choose_device(portaudio.devices("input"), wanted)
+    def __init__(self, wanted: Device | str | None, channel: int | None, buffer: int | None = None) -> None:
+        self.device = device = wanted if isinstance(wanted, Device) else find_input(wanted)
         super().__init__(device.name, device.sample_rate, channels_to_open(device, channel))
         self.block = routes.block_frames(device, buffer)
-        self.overflows = 0  # as the driver counts them
+        self._playback: portaudio.Playback | None = None
         self._stream: Any = None
         self._gaps = GapFinder()
 
@@ -70,16 +74,12 @@ class Microphone(Source):
         return self._stream is not None
 
     def start(self) -> None:
-        self._stream = portaudio.start_stream(self.device, "input", self.channels, self.block, self._receive)
-        self.description = routes.describe(self.device, self.block, self._stream.latency)
+        self._stream = portaudio.start_stream(self.device, self.channels, self.block, self.ring.write, self._playback)
+        self.description = routes.describe(self.device, self.block, np.ravel(self._stream.latency)[0])
 
     def close(self) -> None:
         if self._stream is not None:
             self._stream.close()
-
-    def _receive(self, block: np.ndarray, overflowed: bool) -> None:
-        self.overflows += overflowed
-        self.ring.write(block)
 
     def lost_samples(self) -> int:
         written, at = self.ring.last_write

@@ -3,7 +3,7 @@
 import re
 import subprocess
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,11 @@ from rtamt.errors import RtamtError
 from rtamt.live import routes
 from rtamt.live.native import hung, hushed
 from rtamt.live.routes import Device, Direction
+
+
+class Playback(NamedTuple):
+    device: Device
+    fill: Callable[[np.ndarray, bool], object]  # given each block, and whether the driver reports a dropout before it
 
 
 def _library() -> Any:
@@ -61,31 +66,45 @@ def _wasapi_settings(library: Any) -> Any:
 
 
 def start_stream(
-    device: Device, direction: Direction, channels: int, block: int, callback: Callable[[np.ndarray, bool], object]
+    device: Device, channels: int, block: int, receive: Callable[[np.ndarray], object], playback: Playback | None = None
 ) -> Any:
-    """``callback`` gets each block, to read or to fill, and whether the driver reports a dropout before it."""
+    """Listen to ``device``. With a ``playback``, the same stream plays too, a block before each that it receives."""
     library = _library()
     if device.system == routes.JACK and hung():
         raise RtamtError("the JACK server died under rtamt, which can reach a new one only if it is started again")
+    options = {
+        "samplerate": device.sample_rate,
+        "dtype": "float32",
+        "blocksize": block,
+        "latency": block / device.sample_rate if block else "low",
+        "extra_settings": _wasapi_settings(library) if device.system == routes.WASAPI else None,
+    }
+
+    def play_and_listen(samples: np.ndarray, out: np.ndarray, _frames: int, _time: object, status: object) -> None:
+        assert playback
+        playback.fill(out, bool(status))
+        receive(samples)
+
     try:
         with hushed():
-            stream = (library.InputStream if direction == "input" else library.OutputStream)(
-                device=device.number,
-                samplerate=device.sample_rate,
-                channels=channels,
-                dtype="float32",
-                blocksize=block,
-                latency=block / device.sample_rate if block else "low",
-                extra_settings=_wasapi_settings(library) if device.system == routes.WASAPI else None,
-                callback=lambda samples, _frames, _time, status: callback(samples, bool(status)),
-            )
+            if playback:
+                both = {
+                    "device": (device.number, playback.device.number),
+                    "channels": (channels, min(2, playback.device.channels)),
+                }
+                stream = library.Stream(callback=play_and_listen, **both, **options)
+            else:
+                stream = library.InputStream(
+                    device=device.number, channels=channels, callback=lambda samples, *_: receive(samples), **options
+                )
             try:
                 stream.start()
             except library.PortAudioError:
                 stream.close()
                 raise
     except library.PortAudioError as error:
+        names = f"{device.name} with {playback.device.name}" if playback else device.name
         raise RtamtError(
-            f"cannot open {device.name} ({error.args[0]}): close what else is using it, or choose another {direction}"
+            f"cannot open {names} ({error.args[0]}): close what else is using it, or choose another device"
         ) from error
     return stream

@@ -108,6 +108,13 @@ def choose_device(devices: Sequence[Device], wanted: str | None, direction: Dire
     return candidates[find_name(wanted, [device.name for device in candidates], f"audio {direction}")]
 
 
+def choose_output(outputs: Sequence[Device], wanted: str | None, heard_on: Device) -> Device:
+    """One that can share a stream with that input: the one wanted, or else the input's own, or else the default."""
+    fellows = [device for device in outputs if device.system == heard_on.system]
+    own = [device for device in fellows if device.name == heard_on.name]
+    return choose_device(own if own and wanted is None else fellows, wanted, "output")
+
+
 def block_frames(device: Device, buffer: int | None = None) -> int:
     """About 5 ms, which a Python callback can meet. 0 is the driver's own, where a server or a panel has fixed it."""
     if buffer or device.system in (JACK, WASAPI, "ASIO"):

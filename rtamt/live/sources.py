@@ -50,7 +50,7 @@ class PacedSource(Source):
 
     def __init__(self, name: str, sample_rate: int, channels: int) -> None:
         super().__init__(name, sample_rate, channels)
-        self._closed = threading.Event()
+        self._closed = False
 
     @abstractmethod
     def _blocks(self, size: int) -> Iterator[np.ndarray]: ...
@@ -59,14 +59,15 @@ class PacedSource(Source):
         threading.Thread(target=self._play, name="source", daemon=True).start()
 
     def close(self) -> None:
-        self._closed.set()
+        self._closed = True
 
     def _play(self) -> None:
-        started = time.monotonic()
+        started = time.perf_counter()
         try:
             for block in self._blocks(round(_BLOCK_S * self.sample_rate)):
                 due = started + (self.ring.written + len(block)) / self.sample_rate
-                if self._closed.wait(max(0, due - time.monotonic())):
+                time.sleep(max(0, due - time.perf_counter()))  # on Windows, an event's wait is in steps of 16 ms
+                if self._closed:
                     return
                 self.ring.write(block)
         except Exception as error:

@@ -4,11 +4,12 @@ import numpy as np
 
 from bench.report import Report
 from bench.rigs.jack_server import jack_rig
-from bench.timing import stages
+from bench.timing import interfaces, stages
 from bench.timing.loopback import prove
 from bench.timing.soak import soak
 from rtamt.models.weights import load_model
 from tests.helpers import demo_audio
+from tests.scripted import TUNE, render
 
 
 def test_the_rig_never_measures_less_than_the_stand_ins_known_delay():
@@ -28,6 +29,13 @@ def test_a_short_soak_counts_notes_and_memory_and_leaves_none_stuck(tmp_path):
     assert sum(row["notes"] for _, row in report.tables["its course"]) >= 12
     report.save(tmp_path / "soak")
     assert (tmp_path / "soak.png").stat().st_size
+
+
+def test_each_way_into_the_stream_and_out_of_it_is_timed_on_the_same_notes(scripted):
+    rows = dict(interfaces.streams("lstm", render(TUNE, rate=48000), 1))
+    assert len(rows) == 8
+    assert {row["notes"] for row in rows.values()} == {len(TUNE)}
+    assert all(row["events"] == 20 and row["p50 µs"] > 0 for _, row in interfaces.events(20))
 
 
 def test_every_stage_of_a_hop_is_timed():

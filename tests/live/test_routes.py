@@ -3,7 +3,16 @@
 import pytest
 
 from rtamt import RtamtError
-from rtamt.live.routes import JACK, WASAPI, block_frames, choose_device, describe, devices_of, one_of_each
+from rtamt.live.routes import (
+    JACK,
+    WASAPI,
+    block_frames,
+    choose_device,
+    choose_output,
+    describe,
+    devices_of,
+    one_of_each,
+)
 
 ARRAY = "Microphone Array (Realtek(R) Audio)"
 SCARLETT = "Analogue 1 + 2 (Focusrite USB Audio)"
@@ -82,6 +91,13 @@ def test_devices_are_chosen_by_default_number_or_name():
         choose_device([], None)
     assert [choose_device(inputs(PIPEWIRE), name).name for name in ("default", "pulse")] == ["default", "pulse"]
     assert [choose_device(inputs(MACOS), name).number for name in ("USB Mic", "USB Mic #2")] == [0, 2]
+
+
+def test_a_loop_plays_on_the_inputs_own_interface_or_else_on_the_default_of_its_system():
+    outputs, microphone = inputs(WINDOWS), choose_device(inputs(WINDOWS), "focusrite")
+    assert choose_output(outputs, None, microphone) == microphone
+    assert choose_output(outputs, None, microphone._replace(name="Webcam"))[1:3] == (ARRAY, WASAPI)
+    assert choose_output(outputs, "array", microphone)[1:3] == (ARRAY, WASAPI)
 
 
 def test_the_block_follows_the_rate_and_only_a_believable_latency_is_shown():

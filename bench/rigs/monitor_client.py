@@ -9,7 +9,7 @@ _FRAMES_PER_RECEIPT = 8
 
 
 async def watch(url: str) -> None:
-    async with aiohttp.ClientSession() as client, client.ws_connect(url + "socket") as socket:
+    async with aiohttp.ClientSession() as client, client.ws_connect(url.replace("/?", "/socket?")) as socket:
         frames = 0
         async for message in socket:
             if "stopped" in message.json():

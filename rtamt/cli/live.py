@@ -8,6 +8,7 @@ from typing import Any
 from rtamt import backend
 from rtamt.assets import DEMO_CLIP
 from rtamt.cli.parsing import add_input_options, add_note_options, buffer_frames, given_options
+from rtamt.errors import RtamtError
 from rtamt.live.presets import Preset, load_preset
 from rtamt.live.take import unused_name
 from rtamt.options import RESPONSES
@@ -50,6 +51,7 @@ def _add_run_options(parser: argparse.ArgumentParser, record_help: str) -> None:
     add = output.add_argument
     add("--midi-system", choices=["alsa", "jack"], help="on Linux, where both run (ALSA, or else JACK)")
     add("--record", type=Path, metavar="FILE", help=record_help)
+    add("--refine", action="store_true", help="at the end, transcribe that take's sound again with the file model")
     add("--jsonl", action="store_true", help="print each event as a line of JSON, and all else on stderr")
     add("--osc", type=_osc_address, metavar="HOST:PORT", help="also send each event over OSC")
 
@@ -70,6 +72,8 @@ def add_commands(commands: Any) -> None:
 
 
 def _live(args: argparse.Namespace) -> None:
+    if args.refine and not args.record:
+        raise RtamtError("--refine needs a take to refine: add --record FILE")
     preset = Preset() if args.preset is None else load_preset(args.preset)
     settings = Preset(args.model or preset.model, replace(preset.options, **given_options(args, preset.options)))
     backend.prepare(args.backend, live=True)
@@ -85,6 +89,7 @@ def _live(args: argparse.Namespace) -> None:
         port_name=args.port,
         midi_system=args.midi_system,
         record=args.record,
+        refine=args.refine,
         jsonl=args.jsonl,
         osc=args.osc,
         list_notes=args.list_notes,

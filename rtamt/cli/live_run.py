@@ -1,6 +1,7 @@
 """``rtamt live`` and ``rtamt demo``: putting a run together, and saying what happened."""
 
 import threading
+import time
 import webbrowser
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
@@ -23,11 +24,13 @@ from rtamt.live.sources import FileSource, Silence, Source
 from rtamt.live.switcher import DeviceSwitcher
 from rtamt.live.take import Take
 from rtamt.live.worker import Worker
+from rtamt.monitor.secret import forwarding_page
 
 if TYPE_CHECKING:
     from rtamt.monitor.server import Monitor
 
 _BROWSER_POLLS = 100
+_FORWARDING_S = 60
 
 
 def _say(text: str) -> None:
@@ -67,30 +70,34 @@ def _json_lines(descriptor: int, worker: Worker) -> JsonLines:
 
 def _say_what_came_of_it(worker: Worker, take: Take | None, monitor: "Monitor | None") -> None:
     _say(f"Heard {worker.router.notes} notes in {worker.engine.time_s:.1f} s, with {worker.dropouts} dropouts.")
-    takes = [take] if take else []
+    paths = [take.path] if take and take.saved else []
     if monitor:
         monitor.close()
-        with suppress(RtamtError):  # the run's own error names what was lost
-            monitor.controller.takes.stop()
-        takes += monitor.controller.takes.finished
-    for each in takes:
-        if each.saved:
-            _say(f"Saved the take to {each.path}")
+        paths += monitor.controller.finish()
+    for path in paths:
+        _say(f"Saved the take to {path}")
 
 
-def _monitor(port: int, worker: Worker, model: str) -> "Monitor":
+def _monitor(port: int, worker: Worker, model: str, switcher: DeviceSwitcher) -> "Monitor":
     from rtamt.monitor.controller import Controller  # the web server is slow to import
     from rtamt.monitor.server import Monitor, listen
 
-    return Monitor(listen(port), Controller(worker, model))
+    return Monitor(listen(port), Controller(worker, model, switcher))
 
 
-def _show(monitor: "Monitor", worker: Worker) -> None:
+def _show(monitor: "Monitor", worker: Worker, ending: ExitStack) -> None:
     """Open the page. A file waits for it, so that its first notes are seen."""
+    forwarding = ending.enter_context(ExitStack())
+    try:
+        address = forwarding.enter_context(forwarding_page(monitor.url))
+    except OSError:  # the address has been printed
+        return
 
     def open_page() -> None:
-        if not webbrowser.open(monitor.url):
-            monitor.visited.set()
+        if webbrowser.open(address):
+            time.sleep(_FORWARDING_S)
+        monitor.visited.set()
+        forwarding.close()
 
     threading.Thread(target=open_page, name="browser", daemon=True).start()
     for _ in range(_BROWSER_POLLS if isinstance(worker.source, FileSource) else 0):
@@ -109,6 +116,7 @@ def live(
     port_name: str | None,
     midi_system: str | None,
     record: Path | None,
+    refine: bool,
     jsonl: bool,
     osc: tuple[str, int] | None,
     list_notes: bool,
@@ -117,6 +125,10 @@ def live(
 ) -> None:
     json_descriptor = streams.reserve_stdout() if jsonl else None
     has_monitor = monitor_port is not None
+    if refine or has_monitor:
+        from rtamt.cli import refining  # a plain run starts sooner without it
+    if record and refine:
+        refining.require_refinable(record)
     source: Source
     if file:
         source = FileSource(file, channel)
@@ -128,12 +140,16 @@ def live(
     router = MidiRouter(PortOutput(None, OscSender(*osc) if osc else None))
     worker = Worker(source, engine, router, None if isinstance(source, Silence) else channel)
     switcher = DeviceSwitcher(worker, midi_system=midi_system, buffer=buffer)
-    monitor = None if monitor_port is None else _monitor(monitor_port, worker, settings.model)
+    monitor = None if monitor_port is None else _monitor(monitor_port, worker, settings.model, switcher)
+    memory = refining.hold_sound(worker, monitor.controller.memory if monitor else None) if refine else None
     session.favour_the_worker()
     lines = None if json_descriptor is None else _json_lines(json_descriptor, worker)
 
-    with signals.stop_on_signals(worker), ExitStack() as ending:
+    # What comes ``afterwards`` is slow, so Ctrl-C may cut it short.
+    with ExitStack() as afterwards, signals.stop_on_signals(worker), ExitStack() as ending:
         ending.callback(session.close_devices, worker)
+        if monitor:
+            afterwards.callback(refining.finish_jobs, monitor.controller.editor, _say)
         if use_port:
             has_another_use = bool(file or jsonl or osc) and port_name is None
             _open_port(switcher, port_name, optional=has_monitor or has_another_use)
@@ -145,7 +161,7 @@ def live(
                 monitor.start()
                 _say(f"The monitor is at {monitor.url}")
                 if open_browser:
-                    _show(monitor, worker)
+                    _show(monitor, worker, ending)
             if isinstance(source, Silence):
                 with suppress(RtamtError):
                     switcher.switch_input(device, channel)
@@ -155,6 +171,8 @@ def live(
                 raise KeyboardInterrupt
             unless_it_starts.pop_all()
         _say_what_is_open(worker, switcher)
+        if take and memory:
+            afterwards.callback(refining.refine, take, memory, worker, _say)
         ending.callback(_say_what_came_of_it, worker, take, monitor)
         display = Display(worker, list_notes=list_notes, notices_only=jsonl)
         display.start()

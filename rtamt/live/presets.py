@@ -60,7 +60,18 @@ def save_preset(name: str, preset: Preset) -> None:
         raise RtamtError(f"a preset's name needs 1 to {LONGEST_NAME} printable characters")
     stored = _stored() | {name: {"model": preset.model, **asdict(preset.options)}}
     if len(stored) > _MOST_PRESETS:
-        raise RtamtError(f"there are {_MOST_PRESETS} presets already: remove some from {presets_path()}")
+        raise RtamtError(f"there are {_MOST_PRESETS} presets already: delete some")
+    _store(stored)
+
+
+def delete_preset(name: str) -> None:
+    stored = _stored()
+    if stored.pop(name, None) is None:
+        raise RtamtError(f"there is no preset '{name}'")
+    _store(stored)
+
+
+def _store(stored: dict[str, Any]) -> None:
     path = presets_path().resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, json.dumps({"version": FORMAT_VERSION, "presets": stored}, indent=2).encode())

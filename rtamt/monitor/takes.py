@@ -1,21 +1,24 @@
-"""The monitor's takes: those that are recorded, and those saved afterwards from what was just played."""
+"""Making takes: those that are recorded, and those saved afterwards from what was just played."""
 
-import time
+import math
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import mido
-import platformdirs
 
 from rtamt.errors import RtamtError
 from rtamt.live.recorder import TakeRecorder
-from rtamt.live.take import Take, unused_name
+from rtamt.live.take import Take
 from rtamt.live.worker import Worker
 from rtamt.midi.messages import Voice, message_for, value_of, voice_of
+from rtamt.monitor.library import Library, NoSuchTakeError
+from rtamt.monitor.sound import RECENT_S, SoundMemory, Span
+from rtamt.options import LiveOptions
 
-KEPT_S = 600
 _LEAD_S = 0.5
+_SLIP_S = 1.0  # a second press this soon was not meant
 
 
 class Played(NamedTuple):
@@ -26,54 +29,90 @@ class Played(NamedTuple):
     time_s: float
 
 
+class Made(NamedTuple):
+    """A take of this run, with what refining it needs."""
+
+    take: Take
+    span: Span
+    options: LiveOptions
+
+
 class TakeManager:
     """Every take is a file from its first moment, so closing the page or the program loses none."""
 
-    def __init__(self, worker: Worker) -> None:
-        self._worker = worker
+    def __init__(self, worker: Worker, library: Library, memory: SoundMemory) -> None:
+        self._worker, self._library, self._memory = worker, library, memory
         self._history: deque[Played] = deque()
+        self._struck_s = -math.inf
+        self._span = Span(0)
+        self._kept: Made | None = None
+        self._had_folder = False
         self.recorder: TakeRecorder | None = None
-        self.finished: list[Take] = []
+        self.made: list[Made] = []
+        self.warning: str | None = None
 
     def remember(self, message: mido.Message) -> None:
         self._history.append(Played(voice_of(message), value_of(message), message.time))
-        while self._history[0].time_s < message.time - KEPT_S:
+        if message.type == "note_on":
+            self._struck_s = max(self._struck_s, message.time)
+        while self._history[0].time_s < message.time - RECENT_S:
             self._history.popleft()
-
-    @property
-    def recording_since_s(self) -> float | None:
-        return recorder.take.start_s if (recorder := self.recorder) else None
 
     def record(self) -> None:
         if not self.recorder:
-            self.recorder = TakeRecorder(_new_take(self._worker.engine.time_s))
+            self._span = Span(self._worker.engine.time_s)
+            self.recorder = TakeRecorder(self._new_take(self._span))
             self._worker.router.start_recording(self.recorder)
 
     def stop(self) -> Path | None:
+        """A moment with no note in it leaves no take."""
         if not (recorder := self.recorder):
             return None
-        self._worker.router.stop_recording(recorder, self._worker.engine.time_s)
+        span, engine = self._span, self._worker.engine
+        span.end_s = engine.time_s
+        self._worker.router.stop_recording(recorder, span.end_s)
         self.recorder = None
-        self.finished.append(recorder.take)
+        if span.end_s - span.start_s < _SLIP_S and self._struck_s < span.start_s:
+            recorder.take.path.unlink(missing_ok=True)
+            return None
+        self.made.append(Made(recorder.take, span, engine.options))
         return recorder.take.path
 
     def keep(self) -> Path:
-        """Save the last ``KEPT_S``, from just before its first note."""
-        history = self._history.copy()
-        now_s = self._worker.engine.time_s
-        recent = [played for played in history if played.time_s >= now_s - KEPT_S]
+        """Save the last ``RECENT_S``, from just before its first note. The same playing is not saved twice."""
+        history, engine = self._history.copy(), self._worker.engine
+        now_s = engine.time_s
+        if (kept := self._kept) and (self._struck_s < kept.span.end_s or now_s - kept.span.end_s < _SLIP_S):
+            with suppress(NoSuchTakeError):
+                return self._library.file(kept.take.path.stem)
+        recent = [played for played in history if played.time_s >= now_s - RECENT_S]
         if not (starts_s := [played.time_s for played in recent if played.value]):
             raise RtamtError("nothing has been played in the last ten minutes")
-        take = _new_take(min(starts_s) - _LEAD_S)
-        recorder = TakeRecorder(take)
+        span = Span(min(starts_s) - _LEAD_S, now_s)
+        recorder = TakeRecorder(self._new_take(span))
         for played in recent:
             recorder.add(message_for(*played))
         recorder.finish(now_s)
-        self.finished.append(take)
-        return take.path
+        self._kept = Made(recorder.take, span, engine.options)
+        self.made.append(self._kept)
+        return recorder.take.path
 
+    def watch_folder(self) -> None:
+        """Call now and then. If the folder has gone, make it again, so that a running take has somewhere to go."""
+        folder, recorder = self._library.folder, self.recorder
+        if self._had_folder and not folder.is_dir():
+            try:
+                self._library.make_folder()
+                self.warning = f"The takes folder {folder} was moved or deleted. New takes go to a new one there."
+                if recorder:
+                    recorder.take.saved = False  # so it is written again, whole
+            except RtamtError as error:
+                self.warning = f"The takes folder has gone, and rtamt {error}. A running take is held in memory."
+        self._had_folder = self._had_folder or folder.is_dir()
 
-def _new_take(start_s: float) -> Take:
-    folder = platformdirs.user_data_path("rtamt", appauthor=False) / "takes"
-    folder.mkdir(parents=True, exist_ok=True)
-    return Take(unused_name(folder / time.strftime("take-%Y-%m-%d-%H%M%S.mid")), start_s)
+    def _new_take(self, span: Span) -> Take:
+        self.watch_folder()
+        take = Take(self._library.new_path(), span.start_s)
+        self._had_folder = True
+        self._memory.hold(span)
+        return take

@@ -1,9 +1,8 @@
 // The settings' sliders and menus.
 
-import { $, element, fill, signed } from "./dom.js";
-
-const NAMES = ["C", "C♯", "D", "D♯", "E", "F", "F♯", "G", "G♯", "A", "A♯", "B"];
-export const noteName = (pitch) => NAMES[pitch % 12] + (Math.floor(pitch / 12) - 1);
+import { $, offer } from "./dom.js";
+import { ask } from "./notices.js";
+import { modelName, noteName, signed } from "./words.js";
 
 // How each value reads, and the value from which its track is coloured. A double click goes back to the usual one.
 const SLIDERS = {
@@ -26,35 +25,33 @@ function paint(id) {
   slider.style.setProperty("--to", `${to}%`);
 }
 
-export function wireControls(set) {
-  for (const id of Object.keys(SLIDERS)) {
-    $(id).oninput = () => {
-      if (id === "lowest" || id === "highest") {
-        const other = id === "lowest" ? "highest" : "lowest";
-        if ($("lowest").valueAsNumber > $("highest").valueAsNumber) $(other).value = $(id).value;
-        paint(other);
-        set({ note_range: [$("lowest").valueAsNumber, $("highest").valueAsNumber] });
-      } else set({ [id]: $(id).valueAsNumber });
-      paint(id);
-    };
-    $(id).ondblclick = () => {
-      $(id).value = SLIDERS[id].usual;
-      $(id).oninput();
-    };
-  }
-  fill("midi_channel", Array.from({ length: 16 }, (_, index) => index + 1), (channel) => element("option", channel));
-  $("midi_channel").onchange = () => set({ midi_channel: Number($("midi_channel").value) });
-  for (const id of ["model", "response"]) $(id).onchange = () => set({ [id]: $(id).value });
-  $("pedal").onchange = () => set({ pedal: $("pedal").value === "true" });
-}
+const set = (settings) => ask({ do: "set", settings });
 
-export const modelName = (model) => (/[\\/]/.test(model) ? model.split(/[\\/]/).at(-1) : model.toUpperCase());
+for (const id of Object.keys(SLIDERS)) {
+  $(id).oninput = () => {
+    const [lowest, highest] = [$("lowest").valueAsNumber, $("highest").valueAsNumber];
+    if (id !== "lowest" && id !== "highest") set({ [id]: $(id).valueAsNumber });
+    else {
+      if (lowest > highest) $(id).value = id === "lowest" ? highest : lowest; // each end stops at the other
+      set({ note_range: [$("lowest").valueAsNumber, $("highest").valueAsNumber] });
+    }
+    paint(id);
+  };
+  $(id).ondblclick = () => {
+    $(id).value = SLIDERS[id].usual;
+    $(id).oninput();
+  };
+}
+offer("midi_channel", Array.from({ length: 16 }, (_, index) => [index + 1, index + 1]), 1);
+$("midi_channel").onchange = () => set({ midi_channel: Number($("midi_channel").value) });
+for (const id of ["model", "response"]) $(id).onchange = () => set({ [id]: $(id).value });
+$("pedal").onchange = () => set({ pedal: $("pedal").value === "true" });
 
 export function showSettings({ settings, models }) {
-  fill("model", models, (model) => element("option", modelName(model), { value: model }));
-  const { note_range: [lowest, highest], ...rest } = settings;
-  for (const [id, value] of Object.entries({ ...rest, lowest, highest })) {
-    $(id).value = value;
-    if (id in SLIDERS) paint(id);
+  offer("model", models.map((model) => [model, modelName(model)]), settings.model);
+  const [lowest, highest] = settings.note_range;
+  for (const control of $("controls").elements) {
+    control.value = { ...settings, lowest, highest }[control.id];
+    if (control.id in SLIDERS) paint(control.id);
   }
 }

@@ -1,105 +1,141 @@
-// Joins the engine's news to the page, and the page's buttons to the engine.
+// Joins the engine's news to the views, and follows the engine through a stop and a restart.
 
-import { modelName, showSettings, wireControls } from "./controls.js";
-import { $, write } from "./dom.js";
-import { showLibrary, wireLibrary } from "./library.js";
-import { Link } from "./link.js";
+import { showSettings } from "./controls.js";
+import { $, onSingleClick, segments, write } from "./dom.js";
+import { showJobs } from "./jobs.js";
+import { chooseTake, openLibrary, showLibrary } from "./library.js";
+import { link } from "./link.js";
+import { ask, banner, notify } from "./notices.js";
+import { showPresets } from "./presets.js";
 import { showReadings } from "./readings.js";
+import { followTouch, lookForDevices, showSetup } from "./setup.js";
 import { Stage } from "./stage.js";
 import { Synth } from "./synth.js";
+import { clock, modelName } from "./words.js";
 
-const LINK_TEXTS = { live: "Live", waiting: "No audio", stopped: "Engine stopped" };
+const LINK_TEXTS = { live: "Live", waiting: "No audio", failed: "No input", stopped: "Stopped", locked: "Locked", crowded: "Too many pages" };
+const ABSENCES = {
+  stopped: "rtamt is not running. Start it again, and this page carries on by itself.",
+  locked: "This address lacks rtamt's secret. Open the whole address that rtamt printed when it started.",
+  crowded: "rtamt is running, but eight pages are open already. Close one, and this page takes its place.",
+};
 const STALL_MS = 1500;
-const FRESH_S = 0.25; // older notes are drawn, but not played
+const FRESH_S = 0.4; // older notes are drawn, but not played
 
 const stage = new Stage($("cqt"), $("roll"), $("keyboard"));
 const synth = new Synth();
-const link = new Link(receive, stopped);
-let state, noticeTimer, stallTimer;
+let state, stallTimer;
+let wasMuted = false;
+
+const showView = segments("views", (view) => {
+  document.body.dataset.view = view;
+  if (view === "setup" && state) lookForDevices();
+  openLibrary(view === "takes");
+});
 
 function showLink(status) {
   if (document.body.dataset.link === status) return;
   document.body.dataset.link = status;
   write("link", LINK_TEXTS[status]);
-  for (const group of document.querySelectorAll("fieldset")) group.disabled = status === "stopped";
+  for (const group of document.querySelectorAll("fieldset")) group.disabled = status in ABSENCES;
+  banner("link", ABSENCES[status], status === "stopped" ? "bad" : "");
   if (status !== "live") synth.keepOnly({});
 }
 
-function stopped() {
-  clearTimeout(stallTimer);
-  state = undefined;
-  stage.light({});
-  for (const id of ["chord", "pedal-down"]) write(id, "");
-  showLink("stopped");
+function cutOff({ name }) {
+  const dismiss = () => banner("cut");
+  const show = () => {
+    dismiss();
+    chooseTake(name);
+    showView("takes");
+  };
+  banner("cut", `The stop ended your recording. It is saved as ${name}.`, "", { "Show it": show, Dismiss: dismiss });
 }
 
-function notify(text, className) {
-  write("notice", text[0].toUpperCase() + text.slice(1), className);
-  clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(() => write("notice", ""), 5000);
+function disconnected(why) {
+  clearTimeout(stallTimer);
+  showLink(why);
+  if (!state) return;
+  if (state.recording) cutOff(state.recording);
+  wasMuted = state.muted;
+  state = undefined;
+  stage.light({});
+  for (const id of ["chord", "pedal-down", "advice"]) write(id, "");
+  for (const key of ["input", "port", "folder"]) banner(key);
+  showRecording();
+  for (const show of [showSetup, showPresets, showJobs]) show(undefined);
+}
+
+async function connected() {
+  stage.clear();
+  showLink("waiting");
+  if (document.body.dataset.view === "setup") lookForDevices();
+  if (wasMuted && !state.muted && !(await link.ask({ do: "mute", muted: true })).error) {
+    notify("rtamt has started again, and is muted as it was before.");
+  }
+}
+
+function showRecording(now_s) {
+  $("record").ariaPressed = Boolean(state?.recording);
+  if (!state?.recording) write("record", "Record");
+  else if (now_s !== undefined || $("record").textContent === "Record") write("record", `Stop ${clock(now_s - state.recording.since_s || 0)}`);
 }
 
 function showState() {
-  const route = `${state.device} → ${state.port ?? "no MIDI port"}`;
-  write("route", `${modelName(state.settings.model)} on ${state.backend} · ${route}`);
-  $("route").title = `${route}, at ${state.sample_rate} Hz`;
+  const route = `${state.device} → ${state.port?.description ?? "no MIDI port"}`;
+  write("route", route);
+  $("route").title = `${route}. ${modelName(state.settings.model)} on the ${state.backend}, at ${state.sample_rate} Hz.`;
   $("mute").ariaPressed = state.muted;
-  $("record").ariaPressed = state.recording_since_s !== null;
-  if (state.recording_since_s === null) write("record", "Record");
+  write("mute", state.muted ? "Muted" : "Mute");
+  write("muted", state.muted ? "Muted: no notes reach the MIDI port" : "");
+  const setUp = { "Set up": () => showView("setup") };
+  banner("input", state.input_error, "bad", setUp);
+  banner("port", state.port_error && `No notes are sent, because ${state.port_error}`, "", setUp);
+  banner("folder", state.folder_warning, "", { Dismiss: () => ask({ do: "dismiss_warning" }) });
+  showRecording();
   if (!link.busy) showSettings(state); // or a slider would jump back while it is dragged
   stage.showRange(state.settings.note_range);
-  showLibrary(state);
+  for (const show of [showSetup, showPresets, showJobs, showLibrary]) show(state);
 }
 
 function showFrame(frame, events) {
-  showLink("live");
+  showLink(state.input_error ? "failed" : "live");
   clearTimeout(stallTimer);
   stallTimer = setTimeout(() => showLink("waiting"), STALL_MS);
   stage.add(frame, events);
   showReadings(frame, state);
+  followTouch(frame, events);
   for (const [, time, pitch, velocity] of events) {
     if (velocity && !state.muted && frame.time_s - time < FRESH_S) synth.start(pitch, velocity, state.settings.transpose);
   }
   synth.keepOnly(state.muted ? {} : frame.sounding);
-  if (state.recording_since_s !== null) {
-    const seconds = Math.max(0, Math.floor(frame.time_s - state.recording_since_s));
-    write("record", `Stop ${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`);
-  }
+  showRecording(frame.time_s);
 }
 
 function receive(news) {
   if (news.state) {
-    if (!state) {
-      stage.clear();
-      showLink("waiting");
-    }
+    const first = !state;
     state = news.state;
+    if (first) connected();
     showState();
   }
   if (news.frame && state) showFrame(news.frame, news.events ?? []);
-  if (news.reply?.error) notify(news.reply.error, "bad");
-  if (news.reply?.notice) notify(news.reply.notice);
-  if (news.stopped) stopped();
+  if (news.stopped) disconnected("stopped");
 }
 
-wireControls((settings) => link.ask({ do: "set", settings }));
-wireLibrary((request) => link.ask(request));
+async function makeTake(action) {
+  const { take } = await ask({ do: action });
+  if (take) chooseTake(take);
+}
+
 $("synth").onclick = () => {
   $("synth").ariaPressed = synth.toggle();
   if (synth.on) notify("Use headphones: speakers would feed the microphone.");
 };
-$("mute").onclick = () => link.ask({ do: "mute", muted: !state.muted });
-$("panic").onclick = () => link.ask({ do: "panic" });
-$("record").onclick = () => link.ask({ do: state.recording_since_s === null ? "record" : "stop" });
-$("keep").onclick = () => link.ask({ do: "keep" });
-$("learn").onclick = () => {
-  if ($("learn").ariaPressed === "true") return;
-  $("learn").ariaPressed = true;
-  write("learn", "Stay quiet…");
-  // The engine judges its last seconds, so let the click itself die away first.
-  setTimeout(() => {
-    link.ask({ do: "learn" });
-    $("learn").ariaPressed = null;
-    write("learn", "Learn the room");
-  }, 1000 * state.learning_s + 300);
-};
+$("mute").onclick = () => ask({ do: "mute", muted: !state.muted });
+$("panic").onclick = () => ask({ do: "panic" });
+onSingleClick("record", () => makeTake(state.recording ? "stop" : "record"));
+onSingleClick("keep", () => makeTake("keep"));
+addEventListener("take-added", ({ detail: name }) => chooseTake(name));
+addEventListener("drop", (event) => event.dataTransfer.files.length && showView("takes"));
+link.connect(receive, disconnected);

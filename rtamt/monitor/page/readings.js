@@ -1,8 +1,17 @@
 // The panel of meters beside the stage.
 
-import { noteName } from "./controls.js";
-import { $, signed, write } from "./dom.js";
+import { $, write } from "./dom.js";
+import { counted, signed } from "./words.js";
 
+const ADVICE = {
+  waiting: ["Waiting for a note"],
+  good: ["Good level", "good"],
+  quiet: ["Too quiet: move closer", "warn"],
+  clipping: ["Clipping: turn it down", "bad"],
+  silent: ["Silent: check the mic", "bad"],
+  gated: ["Gate holds notes back", "warn"],
+  failed: ["No input", "bad"],
+};
 const FALL_DB = 1.2; // in a frame
 let level = -100;
 
@@ -15,11 +24,11 @@ export function showReadings(frame, state) {
   $("meter").ariaValueNow = Math.round(Math.max(-90, Math.min(0, level)));
   write("input-name", `Input ${frame.channel}`);
   write("level", level < -90 ? "silent" : `${signed(Math.round(level))} dBFS`);
-  if (frame.clipped) write("warning", "Clipping: turn the mic down", "bad");
-  else write("warning", frame.too_quiet ? "Too quiet: move closer" : "", "warn");
+  write("advice", ...ADVICE[state.input_error ? "failed" : frame.gated ? "gated" : frame.advice]);
+  $("meter").classList.toggle("gated", frame.gated);
 
-  if (frame.chord) write("chord", frame.chord, frame.chord.length > 8 ? "long" : "");
-  else write("chord", Object.keys(frame.sounding).slice(0, 8).map(noteName).join(" "), "notes");
+  write("chord", frame.chord);
+  $("chord").style.setProperty("--fit", 130 / Math.max(5, frame.chord.length)); // its size, in hundredths of the panel
   write("pedal-down", frame.pedal ? "Pedal" : "");
 
   const cents = Math.round(1200 * Math.log2(frame.a4_hz / 440));
@@ -31,5 +40,5 @@ export function showReadings(frame, state) {
   place("load", "--fill", frame.compute_ms / state.deadline_ms);
   place("load", "--mark", frame.worst_ms / state.deadline_ms);
   write("compute", `${frame.compute_ms.toFixed(1)} of ${state.deadline_ms.toFixed(0)} ms`);
-  write("dropouts", `${frame.dropouts} dropout${frame.dropouts === 1 ? "" : "s"}`, frame.dropouts ? "bad" : "");
+  write("dropouts", counted(frame.dropouts, "dropout"), frame.dropouts ? "bad" : "");
 }

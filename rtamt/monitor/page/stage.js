@@ -1,5 +1,7 @@
 // The CQT, the piano roll and the keyboard. Pitch runs across all three alike, and time rises from the bottom.
 
+import { fitted } from "./dom.js";
+
 const LOWEST = 21;
 const KEYS = 88;
 const SHOWN_S = 6;
@@ -7,7 +9,7 @@ const ROWS = 200;
 const WHITES = [0, 2, 4, 5, 7, 9, 11];
 const RANGE_HALF_DB = 100;
 
-const velocityColour = (velocity) => `hsl(${Math.max(0, Math.min(215, 290 - 2.7 * velocity))} 85% 60%)`;
+export const velocityColour = (velocity) => `hsl(${Math.max(0, Math.min(215, 290 - 2.7 * velocity))} 85% 60%)`;
 
 const HEAT = Array.from({ length: 256 }, (_, level) => {
   const stops = [[7, 9, 12], [18, 30, 66], [30, 104, 140], [79, 209, 197], [250, 250, 210]];
@@ -15,12 +17,6 @@ const HEAT = Array.from({ length: 256 }, (_, level) => {
   const [low, high] = stops.slice(Math.floor(place));
   return [...low.map((value, colour) => value + (high[colour] - value) * (place % 1)), 255];
 });
-
-function fitted(canvas) {
-  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((size) => Math.round(size * devicePixelRatio));
-  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
-  return canvas.getContext("2d");
-}
 
 export class Stage {
   #keys = new Map();
@@ -44,7 +40,7 @@ export class Stage {
     }
     const draw = () => {
       const since = (performance.now() - this.#arrived) / 1000;
-      if (since < 1 || cqt.width !== Math.round(cqt.clientWidth * devicePixelRatio)) {
+      if (roll.clientWidth && (since < 1 || roll.width !== Math.round(roll.clientWidth * devicePixelRatio))) {
         const now = this.#time + Math.min(since, 0.06); // between frames, the picture glides on
         this.#drawSpectrum(fitted(cqt), now);
         this.#drawRoll(fitted(roll), now);

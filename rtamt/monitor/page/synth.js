@@ -1,19 +1,40 @@
-// A plain decaying tone for each note. It is off until asked for.
+// A plain decaying tone for each note. No sound is set up until the player asks for one.
 
+let output, wave;
+
+function speakers() {
+  if (!output) {
+    const context = new AudioContext({ latencyHint: "interactive" });
+    output = new DynamicsCompressorNode(context);
+    output.connect(context.destination);
+    wave = new PeriodicWave(context, { imag: [0, 1, 0.45, 0.2, 0.12, 0.05] });
+  }
+  return output.context;
+}
+
+// Starts a tone after a delay in seconds. Returns the function that ends it, after a delay of its own.
+export function strike(pitch, velocity, delay = 0) {
+  const context = speakers();
+  const start = context.currentTime + delay;
+  const tone = new OscillatorNode(context, { periodicWave: wave, frequency: 440 * 2 ** ((pitch - 69) / 12) });
+  const [level, damper] = [0, 1].map((gain) => new GainNode(context, { gain }));
+  level.gain.setTargetAtTime(0.3 * (velocity / 127) ** 2, start, 0.002);
+  level.gain.setTargetAtTime(0, start + 0.01, 1.2);
+  tone.connect(level).connect(damper).connect(output);
+  tone.start(start);
+  return (after = 0) => {
+    damper.gain.setTargetAtTime(0, context.currentTime + after + 0.011, 0.04);
+    tone.stop(context.currentTime + after + 0.4);
+  };
+}
+
+// Follows the live notes.
 export class Synth {
-  #context;
-  #output;
-  #wave;
   #voices = new Map();
   on = false;
 
   toggle() {
-    if (!this.#context) {
-      this.#context = new AudioContext({ latencyHint: "interactive" });
-      this.#output = new DynamicsCompressorNode(this.#context);
-      this.#output.connect(this.#context.destination);
-      this.#wave = new PeriodicWave(this.#context, { imag: [0, 1, 0.45, 0.2, 0.12, 0.05] });
-    }
+    speakers(); // a browser allows this only during a click
     this.on = !this.on;
     this.keepOnly({});
     return this.on;
@@ -21,26 +42,15 @@ export class Synth {
 
   start(pitch, velocity, transpose) {
     if (!this.on) return;
-    this.#end(pitch);
-    const now = this.#context.currentTime;
-    const frequency = 440 * 2 ** ((pitch + transpose - 69) / 12);
-    const tone = new OscillatorNode(this.#context, { periodicWave: this.#wave, frequency });
-    const level = new GainNode(this.#context, { gain: 0 });
-    level.gain.setTargetAtTime(0.3 * (velocity / 127) ** 2, now, 0.002);
-    level.gain.setTargetAtTime(0, now + 0.01, 1.2);
-    tone.connect(level).connect(this.#output);
-    tone.start();
-    this.#voices.set(pitch, { tone, level });
+    this.#voices.get(pitch)?.();
+    this.#voices.set(pitch, strike(pitch + transpose, velocity));
   }
 
   keepOnly(sounding) {
-    for (const pitch of this.#voices.keys()) if (!(pitch in sounding)) this.#end(pitch);
-  }
-
-  #end(pitch) {
-    const voice = this.#voices.get(pitch);
-    voice?.level.gain.setTargetAtTime(0, this.#context.currentTime + 0.011, 0.04);
-    voice?.tone.stop(this.#context.currentTime + 0.4);
-    this.#voices.delete(pitch);
+    for (const [pitch, end] of this.#voices) {
+      if (pitch in sounding) continue;
+      end();
+      this.#voices.delete(pitch);
+    }
   }
 }

@@ -1,0 +1,1 @@
+"""The monitor: how its chord names read, and what refining gives and costs."""

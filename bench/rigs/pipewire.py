@@ -14,6 +14,9 @@ from bench.rigs.jack_server import wait_until
 from rtamt.errors import RtamtError
 
 _SINK = "piano"
+_PLAYER = (
+    "import sys, sounddevice, soundfile; sounddevice.play(*soundfile.read(sys.argv[1]), latency=0.5, blocking=True)"
+)
 _LOG = "pipewire.log"
 _FIRST_QUANTUM = 1024
 _PLUGIN = "usr/lib/*/alsa-lib/libasound_module_pcm_pipewire.so"
@@ -36,7 +39,8 @@ class PipeWire:
         return subprocess.run(command, env=self.environment, capture_output=True, text=True, timeout=120).stdout
 
     def play(self, path: Path) -> None:
-        self.ask("pw-play", "--target", _SINK, path)
+        """From a deep buffer. pw-play has none, and breaks up on a busy machine."""
+        self.ask(sys.executable, "-c", _PLAYER, path)
 
     def quantum_and_rate(self) -> tuple[int, int]:
         """Of the graph, by the last changes that the server logged."""

@@ -76,7 +76,7 @@ def start_stream(
         "samplerate": device.sample_rate,
         "dtype": "float32",
         "blocksize": block,
-        "latency": block / device.sample_rate if block else "low",
+        "latency": routes.latencies_s(device, block),
         "extra_settings": _wasapi_settings(library) if device.system == routes.WASAPI else None,
     }
 

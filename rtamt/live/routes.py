@@ -24,6 +24,7 @@ _ALSA_FILTERS = {
 _ANY_CHANNELS = 32  # an ALSA device that claims this many is a converter, and claims any rate too
 _BLOCK_S = 0.005
 _SMALLEST_BLOCK = 128
+_SPARE_BLOCKS = 3  # with more, PortAudio lengthens the device's period
 _BELIEVABLE_LATENCY_S = 1.0
 
 
@@ -120,6 +121,15 @@ def block_frames(device: Device, buffer: int | None = None) -> int:
     if buffer or device.system in (JACK, WASAPI, "ASIO"):
         return buffer or 0
     return max(_SMALLEST_BLOCK, 2 ** round(math.log2(_BLOCK_S * device.sample_rate)))
+
+
+def latencies_s(device: Device, block: int) -> tuple[float | str, float | str]:
+    """What to ask PortAudio for, on input and on output.
+
+    ALSA makes that the room behind the block. On input, room delays nothing, and saves a callback that is late.
+    """
+    block_s = block / device.sample_rate
+    return ((_SPARE_BLOCKS if device.system == ALSA else 1) * block_s, block_s) if block else ("low", "low")
 
 
 def describe(device: Device, block: int, latency_s: float) -> str:

@@ -11,6 +11,7 @@ from rtamt.live.routes import (
     choose_output,
     describe,
     devices_of,
+    latencies_s,
     one_of_each,
 )
 
@@ -104,5 +105,7 @@ def test_the_block_follows_the_rate_and_only_a_believable_latency_is_shown():
     card = choose_device(inputs(PULSE), "hw:0")
     blocks = [block_frames(card._replace(sample_rate=rate)) for rate in (8000, 16000, 44100, 96000, 192000)]
     assert blocks == [128, 128, 256, 512, 1024]
+    assert latencies_s(card, 441) == pytest.approx((0.03, 0.01))
+    assert latencies_s(card._replace(system="Core Audio"), 441) == (0.01, 0.01)
     assert describe(card, 256, 0.0116) == f"{CARD} (ALSA) at 44100 Hz in blocks of 256, with 11.6 ms of input latency"
     assert describe(card, 0, 89478) == describe(card, 0, 0) == f"{CARD} (ALSA) at 44100 Hz"

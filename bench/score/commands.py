@@ -6,20 +6,23 @@ from typing import Any
 
 from bench.parsing import benchmark
 from bench.report import Report
-from bench.score import sequenced
-from train.score.sequenced import HELD_OUT, read_sections
+from bench.score import performed, simulated
+from train.score.corpus import read_corpus
 
-LIMITS = {"jitter_ms": (0, 100)}
+LIMITS: dict[str, tuple[float, float]] = {}
 
 
 def _score(args: argparse.Namespace, report: Report) -> None:
-    sections = [section for section in read_sections(args.midi) if section.composer in args.composers]
-    excerpts = sequenced.excerpts(sections, args.jitter_ms / 1000)
-    report.add(f"{len(excerpts)} excerpts", sequenced.compare(excerpts))
+    takes = {path: performed.annotated(path) for path in args.data}
+    if every := [take for each in takes.values() for take in each]:
+        report.add("Human performances", performed.compare(every, args.musescore))
+    if scores := [path for path, each in takes.items() if not each]:
+        report.add(
+            "Held-out scores, by the simulated player", simulated.compare(read_corpus(scores, held_out_only=True))
+        )
 
 
 def add_commands(commands: Any) -> None:
-    add = benchmark(commands, _score, "compare sheet music with the sequenced pieces that it was made from")
-    add("midi", type=Path, help="piano-midi.de's files: a folder or tar archive, by composer")
-    add("--composers", nargs="+", default=HELD_OUT, metavar="FOLDER", help="(those left out of training and tuning)")
-    add("--jitter-ms", type=float, default=15, help="the standard deviation of each note's slip (%(default)s)")
+    add = benchmark(commands, _score, "compare sheet music with the beats and scores of what was played")
+    add("data", type=Path, nargs="+", help="folders of NAME.mid with NAME.json, or scores as for train.reader")
+    add("--musescore", nargs="?", const="musescore3", metavar="PROGRAM", help="also score its MIDI import (%(const)s)")

@@ -177,8 +177,8 @@ class Batch:
             origins.remember(job.target, self._origin(job))
         progress(1)
         self._report(job, result)
-        if score:
-            _say(f"Score: {score}")
+        for line in f"Score: {score}".splitlines() if score else ():
+            _say(line)
 
     def _report(self, job: Job, result: Transcription) -> None:
         _warn(*result.notices)

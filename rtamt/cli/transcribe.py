@@ -9,7 +9,7 @@ from rtamt.cli.parsing import add_note_options, given_options
 from rtamt.offline.formats import FORMATS
 from rtamt.offline.plan import plan
 from rtamt.options import NoteOptions
-from rtamt.score.options import ScoreOptions
+from rtamt.score.options import PAPERS_MM, ScoreOptions
 
 
 def add_commands(commands: Any) -> None:
@@ -31,8 +31,12 @@ def add_commands(commands: Any) -> None:
     add("--meter", metavar="3/4")
     add("--key", metavar="KEY", help="such as Eb or F#m")
     add("--grid", metavar="VALUES", help="the shortest notes, such as 16, or 16,8t for triplet eighths too")
-    add("--title", metavar="TEXT", help="a score's (the input's name)")
+    add("--pickup", metavar="BEATS", help="from the first note to the first barline, such as 0, 1 or 1/2")
     add("--quantize", action="store_true", help="give a MIDI file the score's rhythm, and a tempo map")
+    add = files.add_argument_group("sheet music").add_argument
+    add("--title", metavar="TEXT", help="its heading (the input's name)")
+    add("--paper", type=str.lower, choices=PAPERS_MM, default=ScoreOptions.paper, help="the page's size (%(default)s)")
+    add("--no-pedal-marks", dest="pedal_marks", action="store_false", help="leave the pedal off the page")
     files.set_defaults(command=_transcribe)
 
 
@@ -45,7 +49,7 @@ def _seconds(text: str) -> float:
 def _transcribe(args: argparse.Namespace) -> None:
     musical = given_options(args, NoteOptions())
     NoteOptions(**musical)  # refuses a bad value before any work
-    notation = ScoreOptions(args.tempo, args.meter, args.key, args.grid)
+    notation = ScoreOptions(args.tempo, args.meter, args.key, args.grid, args.pickup, args.paper, args.pedal_marks)
     jobs = plan(args.inputs, args.output, args.format, [args.truth] if args.truth else [], quantize=args.quantize)
     from rtamt.cli.batch import Batch, Request  # FFmpeg's libraries are slow to import
 

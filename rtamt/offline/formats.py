@@ -19,10 +19,15 @@ def format_of(path: Path) -> str:
 
 def needs_score(path: Path, options: ScoreOptions, *, quantize: bool) -> bool:
     """Whether saving ``path`` notates the music. Options that would do nothing are refused."""
+    if options.paper != ScoreOptions.paper and format_of(path) not in ("pdf", "svg"):
+        raise RtamtError(f"{path} has no pages: --paper is for a .pdf or an .svg")
+    if not options.pedal_marks and format_of(path) not in SCORE_FORMATS:
+        raise RtamtError(f"{path} is not sheet music: --no-pedal-marks is for a .musicxml, a .pdf or an .svg")
     if format_of(path) in SCORE_FORMATS or (quantize and format_of(path) == "mid"):
         return True
-    if quantize or options.meter or options.key or options.grid:
-        raise RtamtError(f"{path} has no bars: --meter, --key and --grid are for a score, or a .mid with --quantize")
+    if quantize or options.meter or options.key or options.grid or options.pickup is not None:
+        given = "--meter, --key, --grid and --pickup"
+        raise RtamtError(f"{path} has no bars: {given} are for a score, or a .mid with --quantize")
     return False
 
 

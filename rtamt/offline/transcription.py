@@ -23,7 +23,7 @@ from rtamt.offline.inputs import Source, as_path, open_input, span
 from rtamt.offline.recording import Recording
 from rtamt.options import NoteOptions
 from rtamt.score.arrange import Score, notate
-from rtamt.score.musicxml import as_musicxml
+from rtamt.score.musicxml import as_musicxml, piece_by_piece
 from rtamt.score.options import ScoreOptions
 from rtamt.score.quantised_midi import as_quantised_midi
 
@@ -63,6 +63,9 @@ class Transcription(Performance):
         meter: str | None = None,
         key: str | None = None,
         grid: str | None = None,
+        pickup: float | str | None = None,
+        paper: str = ScoreOptions.paper,
+        pedal_marks: bool = True,
         title: str | None = None,
         quantize: bool = False,
         truth: Performance | None = None,
@@ -76,25 +79,30 @@ class Transcription(Performance):
             meter: for a score, such as ``"6/8"``.
             key: for a score, such as ``"Eb"`` or ``"F#m"``.
             grid: a score's shortest values, such as ``"16"`` or ``"16,8t"``.
+            pickup: the beats from a score's first note to its first barline, such as ``0`` or ``"1/2"``.
+            paper: for a PDF or an SVG: ``"a4"``, ``"letter"``, ``"a3"`` or ``"9x12"``.
+            pedal_marks: whether a score shows the pedal.
             title: a score's. Without it, the input's name.
             quantize: give a MIDI file the score's rhythm, and a tempo map that follows the player.
             truth: colours a picture's hits, misses and false notes.
             overwrite: replace an existing file, which is otherwise an error.
 
         Returns:
-            The score, if one was made. It has the ``tempo_bpm``, ``metre`` and ``key`` that were used.
+            The score, if one was made. It has the ``tempo_bpm``, ``metre`` and ``key`` of its first piece, and
+            ``pieces``, each with its own.
         """
         path = as_path(path)
         for name, text in (("meter", meter), ("key", key), ("grid", grid), ("title", title)):
             _require_type(name, text, str | None, "text")
-        for name, switch in (("quantize", quantize), ("overwrite", overwrite)):
+        _require_type("paper", paper, str, "text")
+        for name, switch in (("pedal_marks", pedal_marks), ("quantize", quantize), ("overwrite", overwrite)):
             _require_type(name, switch, int | np.bool_, "true or false")
         _require_type("truth", truth, Performance | None, "notes, such as rtamt.transcribe gives for a MIDI file")
-        kind, notation, score = formats.format_of(path), ScoreOptions(tempo_bpm, meter, key, grid), None
+        kind, score = formats.format_of(path), None
+        notation = ScoreOptions(tempo_bpm, meter, key, grid, pickup, paper, bool(pedal_marks))
         formats.require_writable(path, overwrite=overwrite)
         if formats.needs_score(path, notation, quantize=quantize):
-            score = notate(self.later(-self.start_s), notation)
-            score = replace(score, beats_s=score.beats_s + self.start_s)
+            score = notate(self, notation, self.start_s)
             content = self._notated(score, kind, title if title is not None else self.path.stem if self.path else "")
         elif kind == "png":
             if self.recording is None:
@@ -121,7 +129,7 @@ class Transcription(Performance):
             return as_musicxml(score, title)
         from rtamt.score.engraving import engrave  # its libraries are large
 
-        return engrave(as_musicxml(score, title), kind)
+        return engrave(piece_by_piece(score, title), kind, score.options.paper)
 
 
 def _require_type(name: str, value: object, kind: type | UnionType, wanted: str) -> None:

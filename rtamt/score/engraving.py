@@ -1,5 +1,7 @@
-"""From MusicXML to A4 pages. Verovio engraves them, and Typst binds them into a PDF."""
+"""From MusicXML to pages. Verovio engraves them, and Typst binds them into a PDF."""
 
+from collections.abc import Iterable
+from importlib.resources import files
 from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -7,12 +9,12 @@ from xml.etree.ElementTree import Element
 import typst
 import verovio
 
+from rtamt.score.options import PAPERS_MM
+
 _SVG = "http://www.w3.org/2000/svg"
-_WIDTH, _HEIGHT = 2310, 3267  # A4, at the scale that gives a staff of 6.5 mm
+_UNITS_IN_MM = 11  # the scale that gives a staff of 6.5 mm
 _MARGIN = 130
 _LAYOUT = {
-    "pageWidth": _WIDTH,
-    "pageHeight": _HEIGHT,
     **{f"pageMargin{side}": _MARGIN for side in ("Left", "Right", "Top", "Bottom")},
     "footer": "none",
     "spacingSystem": 10,
@@ -25,12 +27,12 @@ _TITLE_SIZE = 600
 _TITLE_LETTERS = 36  # wide ones, that fill a line at that size
 # Users' text reaches Typst only inside the pictures, never as its source.
 _BOOK = b"""
-#set page(paper: "a4", margin: 0pt)
+#set page(width: float(sys.inputs.width) * 1mm, height: float(sys.inputs.height) * 1mm, margin: 0pt)
 #for number in range(int(sys.inputs.pages)) { page(image(str(number) + ".svg", width: 100%, height: 100%)) }
 """
 
 
-def _page(svg: str) -> Element:
+def _page(svg: str, width: int) -> Element:
     """With its text made plain enough for any renderer."""
     page = ElementTree.fromstring(svg)
     for span in page.iterfind(".//{*}g[@class='tempo']//{*}tspan[@font-family]"):
@@ -43,7 +45,7 @@ def _page(svg: str) -> Element:
             text.clear()
             text.text = words
             text.attrib = {
-                "x": str(5 * _WIDTH - 10 * _MARGIN),
+                "x": str(5 * width - 10 * _MARGIN),
                 "y": "200",
                 "text-anchor": "middle",
                 "font-size": f"{size / (1 + is_page_number):.0f}px",
@@ -51,25 +53,31 @@ def _page(svg: str) -> Element:
     return page
 
 
-def engrave(musicxml: bytes, format_name: str) -> bytes:
-    """A ``pdf``, or an ``svg`` with the pages one under another."""
+def engrave(pieces: Iterable[bytes], format_name: str, paper: str) -> bytes:
+    """A ``pdf``, or an ``svg`` with the pages one under another. Each piece's MusicXML starts a page."""
     ElementTree.register_namespace("", _SVG)
     ElementTree.register_namespace("xlink", "http://www.w3.org/1999/xlink")
+    width_mm, height_mm = PAPERS_MM[paper]
+    width, height = round(width_mm * _UNITS_IN_MM), round(height_mm * _UNITS_IN_MM)
     verovio.enableLog(verovio.LOG_OFF)
-    toolkit = verovio.toolkit()
-    toolkit.setOptions(_LAYOUT)
-    if not toolkit.loadData(musicxml.decode()):
-        raise ValueError("Verovio refused the MusicXML")
-    pages = [_page(toolkit.renderToSVG(number + 1)) for number in range(toolkit.getPageCount())]
+    toolkit = verovio.toolkit(False)
+    toolkit.setResourcePath(str(files("verovio") / "data"))  # its default is set for the importing thread alone
+    toolkit.setOptions(_LAYOUT | {"pageWidth": width, "pageHeight": height})
+    pages = []
+    for musicxml in pieces:
+        if not toolkit.loadData(musicxml.decode()):
+            raise ValueError("Verovio refused the MusicXML")
+        pages += [_page(toolkit.renderToSVG(number + 1), width) for number in range(toolkit.getPageCount())]
     if format_name == "pdf":
-        files = {f"{number}.svg": ElementTree.tostring(page) for number, page in enumerate(pages)}
-        project: Any = {"main.typ": _BOOK, **files}
-        return typst.compile(project, sys_inputs={"pages": str(len(pages))})
+        pictures = {f"{number}.svg": ElementTree.tostring(page) for number, page in enumerate(pages)}
+        project: Any = {"main.typ": _BOOK, **pictures}
+        sizes = {"pages": str(len(pages)), "width": str(width_mm), "height": str(height_mm)}
+        return typst.compile(project, sys_inputs=sizes)
 
-    size = {"width": "210mm", "height": f"{297 * len(pages)}mm", "viewBox": f"0 0 {_WIDTH} {_HEIGHT * len(pages)}"}
-    sheet = Element(f"{{{_SVG}}}svg", size)
+    size = {"width": f"{width_mm:g}mm", "height": f"{height_mm * len(pages):g}mm"}
+    sheet = Element(f"{{{_SVG}}}svg", size, viewBox=f"0 0 {width} {height * len(pages)}")
     ElementTree.SubElement(sheet, f"{{{_SVG}}}rect", width="100%", height="100%", fill="white")
     for number, page in enumerate(pages):
-        page.attrib |= {"y": str(number * _HEIGHT), "width": str(_WIDTH), "height": str(_HEIGHT)}
+        page.attrib |= {"y": str(number * height), "width": str(width), "height": str(height)}
         sheet.append(page)
     return ElementTree.tostring(sheet, "UTF-8", xml_declaration=True)

@@ -2,10 +2,13 @@
 
 import numpy as np
 
-from rtamt.score.networks import left_hand_logits
+from rtamt.notes import Performance
+from rtamt.score import features, figures, networks
+from rtamt.score.networks import Parts
 
 _CHORD_S = 0.04  # between one note of a chord and the next
 _WIDEST_CHORD_S = 0.09
+_REPEAT_S, _SAME_HAND = 0.8, 0.6
 _ROLL_S = 0.085  # between one note of a rolled chord and the next
 
 
@@ -42,12 +45,22 @@ def unrolled(notes: np.ndarray, groups: list[list[int]]) -> list[list[int]]:
     return joined
 
 
-def split_hands(notes: np.ndarray) -> np.ndarray:
+def read_parts(performance: Performance) -> Parts:
+    return Parts(*networks.in_windows(networks.shipped().parts, features.note_features(performance)))
+
+
+def split_hands(notes: np.ndarray, places: np.ndarray, logits: np.ndarray) -> np.ndarray:
     """True for the left. Within a chord the hands do not interleave, so each chord is cut in one place."""
-    logits = left_hand_logits(notes)
+    logits = figures.pooled(logits, figures.same_passage(notes["pitch"], places))
+    # A key that is struck again soon is most likely struck by the same hand.
+    by_key = np.argsort(notes["pitch"], kind="stable")
+    again = (np.diff(notes["pitch"][by_key]) == 0) & (np.diff(notes["onset_s"][by_key]) < _REPEAT_S)
+    firsts, seconds, leaning = by_key[:-1][again], by_key[1:][again], _SAME_HAND * logits.clip(-2, 2)
+    logits[firsts] += leaning[seconds]
+    logits[seconds] += leaning[firsts]
     left = logits > 0
-    for group in strikes(notes, np.arange(len(notes))):
+    for group in np.split(np.arange(len(notes)), np.flatnonzero(np.diff(places)) + 1):
         if len(group) > 2:
-            upwards = np.array(group)[np.argsort(notes["pitch"][group])]
-            left[upwards] = np.arange(len(group)) < np.r_[0, np.cumsum(logits[upwards])].argmax()
+            upwards = group[np.argsort(notes["pitch"][group])]
+            left[upwards] = np.arange(len(group)) < np.cumsum(np.append(0, logits[upwards])).argmax()
     return left

@@ -3,12 +3,15 @@
 A spelling is a place on the line of fifths: C is 0, G is 1, F is -1 and F sharp is 6.
 """
 
+import itertools
 import re
 from typing import NamedTuple
 
 import numpy as np
 
 from rtamt.errors import RtamtError
+from rtamt.score import features, networks
+from rtamt.score.runs import steadiest
 
 _LETTERS = "FCGDAEB"
 # The share of the music on each semitone above the tonic, in major and in minor.
@@ -19,7 +22,10 @@ _PROFILES = np.array(
     ]
 )
 _OPENING_S = 8.0
-_ENDING_S = 1.5
+_SIGNATURES = np.arange(-6, 6)
+# What a new signature must gain, in log odds over seconds of music. Pieces visit the next key all the time.
+_CHANGE, _CHANGE_BY_A_FIFTH = 9.0, 16.0
+_SHORTEST_KEY_BARS = 8
 
 
 def letter(spelling: int) -> str:
@@ -56,19 +62,40 @@ def parse_key(text: str) -> Key:
     return key
 
 
+def _weights(notes: np.ndarray) -> np.ndarray:
+    return np.sqrt((notes["offset_s"] - notes["onset_s"]).clip(0, 2) + 0.05)
+
+
+def _log_profile(key: Key) -> np.ndarray:
+    return np.roll(np.log(_PROFILES[int(key.is_minor)]), 7 * (key.fifths + 3 * key.is_minor) % 12)
+
+
 def find_key(notes: np.ndarray) -> Key:
-    """By the whole piece, but more by how it opens and by the bass that it ends on: pieces wander in between."""
-    onset_s, classes = notes["onset_s"] - notes["onset_s"][0], notes["pitch"] % 12
-    weight = np.sqrt(np.minimum(notes["offset_s"] - notes["onset_s"], 2) + 0.05)
-    shares = [np.bincount(classes, each / each.sum(), 12) for each in (weight, weight * np.exp(-onset_s / _OPENING_S))]
-    basses = [notes["pitch"][near].min() % 12 for near in (onset_s < _ENDING_S, onset_s > onset_s[-1] - _ENDING_S)]
+    """A network gives the signature. The mode is the one whose profile fits, most of all the opening."""
+    fifths = int(_SIGNATURES[networks.shipped().signature(features.key_features(notes))[7 * _SIGNATURES % 12].argmax()])
+    weight, since_s = _weights(notes), notes["onset_s"] - notes["onset_s"][0]
+    shares = sum(
+        np.bincount(notes["pitch"] % 12, each / each.sum(), 12)
+        for each in (weight, weight * np.exp(-since_s / _OPENING_S))
+    )
+    return max(Key(fifths, False), Key(fifths, True), key=lambda key: _log_profile(key) @ shares)
 
-    def fit(key: Key) -> float:
-        tonic = 7 * (key.fifths + 3 * key.is_minor) % 12
-        profile = np.roll(np.log(_PROFILES[int(key.is_minor)]), tonic)
-        return profile @ (shares[0] + shares[1]) / 2 + 0.04 * basses.count(tonic)
 
-    return max((Key(fifths, is_minor) for fifths in range(-6, 6) for is_minor in (False, True)), key=fit)
+def find_keys(notes: np.ndarray, bars: np.ndarray, bar_s: float) -> dict[int, Key]:
+    """The key from the first bar, and from each at which it changes for long. ``bars`` has each note's."""
+    chroma = np.bincount(12 * bars + notes["pitch"] % 12, _weights(notes), 12 * (bars.max() + 1)).reshape(-1, 12)
+    chroma *= bar_s / (chroma.sum(axis=1, keepdims=True) + 1e-9)
+    profiles = np.array([_log_profile(Key(int(each), is_minor)) for each in _SIGNATURES for is_minor in (False, True)])
+    apart = np.abs((_SIGNATURES[:, None] - _SIGNATURES + 6) % 12 - 6).repeat(2, axis=0).repeat(2, axis=1)
+    path = steadiest(-chroma @ profiles.T, np.choose(apart.clip(max=2), [_CHANGE / 3, _CHANGE_BY_A_FIFTH, _CHANGE]))
+    runs = [list(run) for _, run in itertools.groupby(range(len(path)), lambda bar: path[bar] // 2)]
+    firsts = [0, *[run[0] for run in runs if len(run) >= _SHORTEST_KEY_BARS][1:]]
+    found: dict[int, Key] = {}
+    for first, stop in itertools.pairwise([*firsts, len(path)]):
+        inside = notes[(bars >= first) & (bars < stop)]
+        if len(inside) and (key := find_key(inside)).fifths not in [each.fifths for each in found.values()][-1:]:
+            found[first if found else 0] = key
+    return found
 
 
 def spell(pitches: np.ndarray, positions: np.ndarray, key: Key) -> np.ndarray:

@@ -2,25 +2,24 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
-from statistics import mean
+from statistics import fmean
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from rtamt.errors import printable
-from rtamt.score import keys
-from rtamt.score.arrange import Score
-from rtamt.score.values import Value, bar_values
-from rtamt.score.voices import Chord
+from rtamt.score import clefs, keys
+from rtamt.score.arrange import Piece, Score, span
+from rtamt.score.values import Chord, Value, bar_values
 
 _DIVISIONS = 192  # of a quarter
 _NAMES = ("breve", "whole", "half", "quarter", "eighth", "16th", "32nd", "64th", "128th", "256th")
 _TYPES = {Fraction(2) ** (3 - index): name for index, name in enumerate(_NAMES)}
 _ACCIDENTALS = ("flat-flat", "flat", "natural", "sharp", "double-sharp")
-_CLEFS = {"G": "2", "F": "4"}
-_LONG_REST_BARS = 4
-_CLEF_CHANGE = 7.0  # in semitones of ledger lines
+_CLEF_LINES = {"G": "2", "F": "4"}
+_SIGNS = {"staccato": "articulations/staccato", "fermata": "fermata"}  # the rest are ornaments
+_LIFT = _DIVISIONS // 8  # a pedal's line stops this long before the next starts
 
 
 def _add(parent: Element, path: str, text: object = None, **attributes: str) -> Element:
@@ -39,136 +38,144 @@ def _by_bar(voice: list[Chord], beats: int) -> dict[int, list[Chord]]:
     return bars
 
 
-def _clefs(bars: list[list[int]], usual: str) -> list[str]:
-    """For each bar's pitches: the fewest ledger lines for the fewest changes."""
-    costs = {clef: _CLEF_CHANGE / 2 * (clef != usual) for clef in _CLEFS}
-    came = []
-    for pitches in bars:
-        came.append({clef: min(costs, key=lambda last: costs[last] + _CLEF_CHANGE * (last != clef)) for clef in _CLEFS})
-        outside = {
-            "G": mean(max(0, 59 - each) for each in pitches or [60]),
-            "F": mean(max(0, each - 62) for each in pitches or [60]),
-        }
-        costs = {
-            clef: costs[last] + _CLEF_CHANGE * (last != clef) + outside[clef] + 1.5 * (clef != usual)
-            for clef, last in came[-1].items()
-        }
-    clefs = [min(costs, key=costs.__getitem__)]
-    for choices in came[:0:-1]:
-        clefs.append(choices[clefs[-1]])
-    return clefs[::-1]
+def _direction(measure: Element, path: str, staff: int, attributes: dict[str, str], offset: int = 0) -> Element:
+    is_above = path == "words" or attributes.get("type") == "down"
+    direction = _add(measure, "direction", placement="above" if is_above else "below")
+    mark = _add(direction, f"direction-type/{path}", **attributes)
+    if offset:
+        _add(direction, "offset", offset, sound="yes")
+    _add(direction, "staff", staff)
+    return mark
 
 
 class _Writer:
-    def __init__(self, score: Score) -> None:
-        self._score = score
-        self._pitch: list[int] = score.notes["pitch"].tolist()
-        self._spelling: list[int] = score.spellings.tolist()
-        self._voices = [[_by_bar(voice, score.metre.beats) for voice in staff] for staff in score.staves]
-        self._clefs = [
-            _clefs([self._pitches(staff[0][bar] + staff[1][bar]) for bar in range(score.bars)], usual)
-            for staff, usual in zip(self._voices, _CLEFS, strict=True)
-        ]
-        self._pedal: dict[int, list[tuple[Fraction, str]]] = defaultdict(list)
-        downs, ups = ({mark[side] for mark in score.pedal} for side in (0, 1))
-        for place in sorted(downs | ups):
-            kind = "stop" if place not in downs else "change" if place in ups else "start"
-            bar = -(-place // score.metre.beats) - 1 if kind == "stop" else place // score.metre.beats
-            self._pedal[bar].append((place - bar * score.metre.beats, kind))
-        self._pauses = dict(self._long_rests())
-
-    def _long_rests(self) -> Iterator[tuple[int, int]]:
-        """The first bar and the length of each long run of empty ones."""
-
-        def is_empty(bar: int) -> bool:
-            same_clefs = all(clefs[bar] == clefs[bar - 1] for clefs in self._clefs)
-            return (
-                same_clefs and not self._pedal[bar] and not any(voice[bar] for staff in self._voices for voice in staff)
+    def __init__(self, piece: Piece, *, pedal_marks: bool) -> None:
+        self._piece, metre = piece, piece.metre
+        self._pitch: list[int] = piece.notes["pitch"].tolist()
+        self._spelling: list[int] = piece.spellings.tolist()
+        self._key = piece.key
+        self._clefs: list[list[str]] = []
+        self._values: list[list[list[list[Value]]]] = []  # by staff, bar and voice
+        for staff, usual in zip(piece.staves, clefs.CLEFS, strict=True):
+            moving, held = (_by_bar(voice, metre.beats) for voice in staff)
+            bars = [[voice[bar] for voice in (moving, held) if voice[bar]] or [[]] for bar in range(piece.bars)]
+            self._clefs.append(clefs.choose_clefs([self._pitches(itertools.chain(*each)) for each in bars], usual))
+            self._values.append(
+                [[bar_values(chords, metre, bar, piece.opening) for chords in each] for bar, each in enumerate(bars)]
             )
+            for clef, run in itertools.groupby(range(piece.bars), self._clefs[-1].__getitem__):
+                stretches = [each for bar in run for each in self._stretches(self._values[-1][bar])]
+                clefs.add_octave_lines(stretches, clef, self._pitch)
 
-        for empty, run in itertools.groupby(range(1, self._score.bars - 1), is_empty):
-            if empty and len(bars := list(run)) >= _LONG_REST_BARS:
-                yield bars[0], len(bars)
+        # By bar: the ticks into it, the path, the staff and the attributes.
+        self._directions: dict[int, list[tuple[int, str, int, dict[str, str]]]] = defaultdict(list)
+        for place, mark in piece.dynamics:
+            self._direct(place, 0, f"dynamics/{mark}", 1)
+        # Verovio draws nothing after a "change", so each press stops before the next one starts.
+        for down, up in piece.pedal if pedal_marks else ():
+            self._direct(down, 0, "pedal", 2, type="start", line="yes")
+            self._direct(up, min(_LIFT, self._ticks(up - down) // 2), "pedal", 2, type="stop", line="yes")
 
-    def _pitches(self, chords: list[Chord]) -> list[int]:
+    def _ticks(self, beats: Fraction | int) -> int:
+        return int(beats * self._piece.metre.beat * _DIVISIONS)
+
+    def _direct(self, place: Fraction, early: int, path: str, staff: int, **attributes: str) -> None:
+        bar, ticks = divmod(self._ticks(place) - early, self._ticks(self._piece.metre.beats))
+        self._directions[bar].append((ticks - self._ticks(self._piece.opening) * (bar == 0), path, staff, attributes))
+
+    def _stretches(self, voices: list[list[Value]]) -> list[list[Value]]:
+        """Each beat of a bar or, since readers shift the notes between a line's ends in the file, all of two voices."""
+        if len(voices) > 1:
+            return [voices[0] + voices[1]]
+        return [
+            list(run) for _, run in itertools.groupby(voices[0], lambda value: value.start // self._piece.metre.beat)
+        ]
+
+    def _pitches(self, chords: Iterable[Chord]) -> list[int]:
         return [self._pitch[index] for chord in chords for index in chord.notes]
 
     def _line(self, index: int) -> tuple[str, int]:
         """A note's letter and octave."""
         return keys.letter(self._spelling[index]), (self._pitch[index] - keys.sharps(self._spelling[index])) // 12 - 1
 
-    def bar(self, part: Element, bar: int) -> None:
-        score = self._score
-        is_pickup = bool(score.opening) and bar == 0
+    def bar(self, part: Element, bar: int, heading: str | None) -> None:
+        piece = self._piece
+        is_pickup = bool(piece.opening) and bar == 0
         measure = _add(
-            part, "measure", number=str(bar + (not score.opening)), **({"implicit": "yes"} if is_pickup else {})
+            part, "measure", number=str(bar + (not piece.opening)), **({"implicit": "yes"} if is_pickup else {})
         )
-        self._heading(measure, bar)
-        start = score.opening if is_pickup else 0
-        ticks = int((score.metre.beats - start) * score.metre.beat * _DIVISIONS)
-        for place, kind in self._pedal[bar]:
-            direction = _add(measure, "direction", placement="below")
-            _add(direction, "direction-type/pedal", type=kind, line="yes")
-            if offset := int((place - start) * score.metre.beat * _DIVISIONS):
-                _add(direction, "offset", min(offset, ticks - _DIVISIONS // 16), sound="yes")
-            _add(direction, "staff", 2)
+        if bar == 0 and len(part) > 1:
+            _add(measure, "print", **{"new-page": "yes"})
+        self._attributes(measure, bar)
+        if bar == 0:
+            if heading:
+                _direction(measure, "words", 1, {"font-weight": "bold", "font-size": "14"}).text = heading
+            self._tempo(measure)
+        for offset, path, staff, attributes in self._directions[bar]:
+            _direction(measure, path, staff, attributes, offset)
 
-        for staff, (moving, held) in enumerate(self._voices, start=1):
-            voices = [moving[bar], held[bar]] if held[bar] else [moving[bar]]
-            written = [bar_values(chords, score.metre, bar, score.opening) for chords in voices]
-            accidentals = self._accidentals([value for values in written for value in values])
-            heights = [mean(self._pitches(chords) or [0]) for chords in voices]
-            for number, values in enumerate(written):
+        ticks = self._ticks(piece.metre.beats - piece.opening * is_pickup)
+        for staff, voices in enumerate((bars[bar] for bars in self._values), start=1):
+            accidentals = self._accidentals([value for values in voices for value in values])
+            pitches = [self._pitches(value.chord for value in values if value.chord) for values in voices]
+            for number, values in enumerate(voices):
                 if staff > 1 or number:
                     _add(measure, "backup/duration", ticks)
-                stem = (
-                    None if not (held[bar] and moving[bar]) else "up" if (heights[0] > heights[1]) != number else "down"
-                )
-                if not (voices[number] or is_pickup):
-                    note = _add(measure, "note", **({"print-object": "no"} if held[bar] else {}))
-                    _add(note, "rest", measure="yes")
+                if not (pitches[number] or is_pickup):
+                    _add(note := _add(measure, "note"), "rest", measure="yes")
                     for tag, text in (("duration", ticks), ("voice", 4 * staff - 3), ("staff", staff)):
                         _add(note, tag, text)
                     continue
+                stem = (
+                    None if len(voices) == 1 else "up" if (fmean(pitches[0]) > fmean(pitches[1])) != number else "down"
+                )
                 for value in values:
+                    for kind in (each for each in value.octave_line if each != "stop"):
+                        _direction(measure, "octave-shift", staff, {"type": kind, "size": "8", "number": str(staff)})
                     self._value(measure, value, staff, number, stem, accidentals)
-        if bar == score.bars - 1:
-            _add(_add(measure, "barline", location="right"), "bar-style", "light-heavy")
+                    if "stop" in value.octave_line:
+                        _direction(measure, "octave-shift", staff, {"type": "stop", "size": "8", "number": str(staff)})
+        if bar == piece.bars - 1 or bar + 1 in piece.keys:
+            style = "light-heavy" if bar == piece.bars - 1 else "light-light"
+            _add(_add(measure, "barline", location="right"), "bar-style", style)
 
-    def _heading(self, measure: Element, bar: int) -> None:
-        score = self._score
-        if bar in self._pauses:
-            _add(measure, "attributes/measure-style/multiple-rest", self._pauses[bar])
-        changed = [staff for staff, clefs in enumerate(self._clefs) if bar == 0 or clefs[bar] != clefs[bar - 1]]
-        if not changed:
+    def _attributes(self, measure: Element, bar: int) -> None:
+        piece = self._piece
+        changed = [staff for staff, each in enumerate(self._clefs) if bar == 0 or each[bar] != each[bar - 1]]
+        if not (changed or bar in piece.keys):
             return
         attributes = _add(measure, "attributes")
         if bar == 0:
             _add(attributes, "divisions", _DIVISIONS)
-            key, time = _add(attributes, "key"), _add(attributes, "time")
-            _add(key, "fifths", score.key.fifths)
-            _add(key, "mode", "minor" if score.key.is_minor else "major")
-            _add(time, "beats", score.metre.top)
-            _add(time, "beat-type", score.metre.unit)
+        if bar in piece.keys:
+            self._key, key = piece.keys[bar], _add(attributes, "key")
+            _add(key, "fifths", self._key.fifths)
+            _add(key, "mode", "minor" if self._key.is_minor else "major")
+        if bar == 0:
+            _add(time := _add(attributes, "time"), "beats", piece.metre.top)
+            _add(time, "beat-type", piece.metre.unit)
             _add(attributes, "staves", 2)
-            direction = _add(measure, "direction", placement="above")
-            metronome = _add(direction, "direction-type/metronome")
-            dot = Fraction(3, 2) if score.metre.is_compound else 1
-            unit = Fraction(1) if score.metre.beat >= dot else Fraction(1, 2)  # the two that every font has
-            _add(metronome, "beat-unit", _TYPES[unit])
-            if score.metre.is_compound:
-                _add(metronome, "beat-unit-dot")
-            _add(metronome, "per-minute", round(score.tempo_bpm * score.metre.beat / (unit * dot)))
-            _add(direction, "staff", 1)
-            _add(direction, "sound", tempo=f"{score.tempo_bpm * float(score.metre.beat):.1f}")
         for staff in changed:
             clef = _add(attributes, "clef", number=str(staff + 1))
             _add(clef, "sign", self._clefs[staff][bar])
-            _add(clef, "line", _CLEFS[self._clefs[staff][bar]])
+            _add(clef, "line", _CLEF_LINES[self._clefs[staff][bar]])
+
+    def _tempo(self, measure: Element) -> None:
+        metre, tempo_bpm = self._piece.metre, self._piece.tempo_bpm
+        direction = _add(measure, "direction", placement="above")
+        metronome = _add(direction, "direction-type/metronome")
+        dot = Fraction(3, 2) if metre.is_compound else 1
+        unit = Fraction(1) if metre.beat >= dot else Fraction(1, 2)  # the two that every font has
+        _add(metronome, "beat-unit", _TYPES[unit])
+        if metre.is_compound:
+            _add(metronome, "beat-unit-dot")
+        _add(metronome, "per-minute", round(tempo_bpm * metre.beat / (unit * dot)))
+        _add(direction, "staff", 1)
+        _add(direction, "sound", tempo=f"{tempo_bpm * float(metre.beat):.1f}")
 
     def _accidentals(self, values: list[Value]) -> set[int]:
         """The notes of one staff and bar that need one."""
-        fifths = self._score.key.fifths
+        fifths = self._key.fifths
         signature = {keys.letter(each): keys.sharps(each) for each in range(fifths - 1, fifths + 6)}
         current: dict[tuple[str, int], int] = {}
         needed = set()
@@ -185,7 +192,7 @@ class _Writer:
         _add(pitch, "step", letter)
         if sharps := keys.sharps(self._spelling[index]):
             _add(pitch, "alter", sharps)
-        _add(pitch, "octave", octave)
+        _add(pitch, "octave", max(0, octave))  # MusicXML has none lower, nor has any piano
 
     def _accidental(self, note: Element, index: int, needed: set[int]) -> None:
         if index in needed:
@@ -196,17 +203,21 @@ class _Writer:
         self, measure: Element, value: Value, staff: int, voice: int, stem: str | None, needed: set[int]
     ) -> None:
         chord, voice_name = value.chord, 4 * staff - 3 + voice
-        for grace in chord.graces if chord and not value.tied_from else ():
+        graces = chord.graces if chord and not value.tied_from else []
+        for grace in graces:
             note = _add(measure, "note")
-            _add(note, "grace", slash="yes")
+            _add(note, "grace", slash="yes" if len(graces) == 1 else "no")
             self._head(note, grace)
             _add(note, "voice", voice_name)
-            _add(note, "type", "eighth")
+            _add(note, "type", "eighth" if len(graces) == 1 else "16th")
             self._accidental(note, grace, needed)
+            _add(note, "stem", stem or "up")
             _add(note, "staff", staff)
+            for level in (1, 2) if len(graces) > 1 else ():
+                _add(note, "beam", {graces[0]: "begin", graces[-1]: "end"}.get(grace, "continue"), number=str(level))
         ties = ["stop"] * value.tied_from + ["start"] * value.tied_on
         for place, index in enumerate(chord.notes if chord else [-1]):
-            is_hidden = voice > 0 and not chord  # a held voice's rests would only be clutter
+            is_hidden = voice > 0 and not chord  # the first voice's rests fill every beat
             note = _add(measure, "note", **({"print-object": "no"} if is_hidden else {}))
             if place:
                 _add(note, "chord")
@@ -231,19 +242,44 @@ class _Writer:
             _add(note, "staff", staff)
             for level, beam in enumerate(() if place else value.beams, start=1):
                 _add(note, "beam", beam, number=str(level))
-            if marks := [("tied", tie) for tie in ties] + [("tuplet", end) for end in value.bracket if not place]:
+            marks = [("tied", tie) for tie in ties] + [("tuplet", end) for end in value.bracket if not place]
+            signs = chord.signs if chord and not place else ()
+            signs = tuple(each for each in signs if not (value.tied_on if each == "fermata" else value.tied_from))
+            if marks or signs:
                 notations = _add(note, "notations")
                 for tag, kind in marks:
                     _add(notations, tag, type=kind)
+                for sign in signs:
+                    is_under = sign == "fermata" and staff == 2
+                    _add(notations, _SIGNS.get(sign, f"ornaments/{sign}"), **({"type": "inverted"} if is_under else {}))
 
 
-def as_musicxml(score: Score, title: str) -> bytes:
+def _document(title: str, pieces: Sequence[tuple[Piece, str | None]], *, pedal_marks: bool) -> bytes:
     root = Element("score-partwise", version="4.0")
     _add(root, "work/work-title", printable(title))
     _add(root, "identification/encoding/software", "rtamt")
     _add(_add(root, "part-list/score-part", id="P1"), "part-name", "Piano", **{"print-object": "no"})
-    part, writer = _add(root, "part", id="P1"), _Writer(score)
-    for bar in range(score.bars):
-        writer.bar(part, bar)
+    part = _add(root, "part", id="P1")
+    for piece, heading in pieces:
+        writer = _Writer(piece, pedal_marks=pedal_marks)
+        for bar in range(piece.bars):
+            writer.bar(part, bar, heading)
     ElementTree.indent(root, " ")
     return ElementTree.tostring(root, "UTF-8", xml_declaration=True)
+
+
+def _headed(score: Score) -> list[tuple[Piece, str | None]]:
+    if len(score.pieces) == 1:
+        return [(score.pieces[0], None)]
+    return [(piece, f"No. {number} ({span(piece)})") for number, piece in enumerate(score.pieces, start=1)]
+
+
+def as_musicxml(score: Score, title: str) -> bytes:
+    return _document(title, _headed(score), pedal_marks=score.options.pedal_marks)
+
+
+def piece_by_piece(score: Score, title: str) -> Iterator[bytes]:
+    """A document for each, with its heading in the title."""
+    for piece, heading in _headed(score):
+        whole = f"{title}, {heading}" if title and heading else heading or title
+        yield _document(whole, [(piece, None)], pedal_marks=score.options.pedal_marks)

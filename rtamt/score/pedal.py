@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from rtamt.notes import Performance
+from rtamt.score.beats import Beats
 
 _TOGETHER_S = 0.09
 _FEWEST_STRIKES = 4
@@ -30,12 +31,12 @@ def with_pedal(performance: Performance) -> Performance:
 
 
 def pedal_marks(
-    performance: Performance, starts: Sequence[Fraction], beats_s: np.ndarray, end: Fraction
+    performance: Performance, starts: Sequence[Fraction], beats: Beats, end: Fraction
 ) -> list[tuple[Fraction, Fraction]]:
     """Each press, from the strike that it caught to the strike or beat at which it was lifted."""
     onset_s = performance.notes["onset_s"]
     places = sorted({*starts, *map(Fraction, range(int(end) + 1))})
-    places_s = np.interp(np.array(places, float), np.arange(len(beats_s)), beats_s)
+    places_s = beats.seconds(np.array(places, float))
     marks: list[tuple[Fraction, Fraction]] = []
     for down_s, up_s in performance.pedal_s:
         if up_s - down_s < _SHORTEST_MARK_S:
@@ -47,6 +48,7 @@ def pedal_marks(
         down, up = starts[caught], places[int(np.abs(places_s - up_s).argmin())]
         if marks and down - marks[-1][1] <= Fraction(1, 2):
             down = marks[-1][1]
-        if down < up:
+        down = max(down, marks[-1][1]) if marks else down
+        if down < up <= end:
             marks.append((down, up))
     return marks

@@ -1,16 +1,28 @@
 """Cutting a voice into written values that show the beat: ties, rests, triplets and beams. Lengths are in quarters."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import NamedTuple
 
 from rtamt.score.options import Metre
-from rtamt.score.voices import Chord
 
 _PLAIN = [Fraction(2) ** power for power in range(3, -7, -1)]
 _VALUES = sorted([*((plain, False) for plain in _PLAIN), *((plain * 3 / 2, True) for plain in _PLAIN)], reverse=True)
 _TRIPLET = Fraction(2, 3)
+
+
+class Chord(NamedTuple):
+    """Its places are in beats, and its notes are indices."""
+
+    start: Fraction
+    end: Fraction
+    notes: list[int]  # from the lowest pitch
+    graces: list[int]  # in the order played
+    signs: tuple[str, ...] = ()  # by MusicXML's names: staccato, fermata, trill-mark and the mordents
+    ornament: tuple[int, ...] = ()  # the further notes that a trill or a mordent stands for
 
 
 @dataclass
@@ -27,6 +39,7 @@ class Value:
     tied_on: bool = False
     bracket: list[str] = field(default_factory=list)  # MusicXML's "start" and "stop"
     beams: list[str] = field(default_factory=list)
+    octave_line: list[str] = field(default_factory=list)  # "down" or "up" starts one before it, and "stop" follows it
 
     @property
     def flags(self) -> int:
@@ -60,6 +73,15 @@ def bar_values(chords: list[Chord], metre: Metre, bar: int, opening: Fraction) -
             inside[-1].bracket.append("stop")
     _beam(values, metre)
     return values
+
+
+def tie_points(start: Fraction, end: Fraction, metre: Metre, triplets: set[int]) -> Iterator[Fraction]:
+    """Where each of the values of one note ends. All are in beats, as are the beats that are cut into ``triplets``."""
+    for barline in range(start // metre.beats * metre.beats, math.ceil(end), metre.beats):
+        span = (max(start - barline, Fraction(0)) * metre.beat, min(end - barline, Fraction(metre.beats)) * metre.beat)
+        inside = {beat for beat in range(metre.beats) if barline + beat in triplets}
+        for value in _cut(*span, Chord(start, end, [], []), metre, inside):
+            yield barline + (value.start + value.length) / metre.beat
 
 
 def _cut(start: Fraction, end: Fraction, chord: Chord | None, metre: Metre, triplets: set[int]) -> Iterator[Value]:

@@ -1,22 +1,21 @@
-"""Scores from the command line, and the benchmark and trainer behind them."""
+"""Scores from the command line, and their pages."""
 
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
-import mido
-import numpy as np
 import pytest
 
 import rtamt
-from bench.score import sequenced as bench
 from rtamt.assets import DEMO_CLIP
 from rtamt.midi.writer import as_midi
 from rtamt.notes import Performance, note_array
-from rtamt.score import networks
+from rtamt.score.arrange import notate
+from rtamt.score.engraving import engrave
+from rtamt.score.musicxml import piece_by_piece
+from rtamt.score.options import ScoreOptions
 from tests.helpers import assert_one_line, run
-from tests.score.test_score import BASS, TUNE, waltz
-from train.reader import train
-from train.score.sequenced import read_sections
+from tests.score.music import BASS, TUNE, joined, play, seconds, waltz
 
 TITLE = '<b>Étude & "Ноктюрн"</b> #read("x") $y$ 月光'
 
@@ -67,48 +66,43 @@ def test_a_folder_of_takes_and_the_refusals(take, tmp_path):
     assert_one_line(run("rtamt", "transcribe", take, "-o", tmp_path / "a.png"), "is MIDI")
 
 
-@pytest.fixture
-def sequenced(tmp_path):
-    midi = mido.MidiFile(ticks_per_beat=480)
-    midi.add_track().extend(
-        [
-            mido.MetaMessage("time_signature", numerator=3, denominator=4),
-            mido.MetaMessage("key_signature", key="F"),
-            mido.MetaMessage("set_tempo", tempo=540000),
-        ]
-    )
-    for name, part in (("Piano right", TUNE[1:]), ("Piano left", BASS)):
-        events = [
-            (round(480 * (24 * turn + at + size * end)), 70 * (1 - end), pitch)
-            for turn in range(2)
-            for at, size, pitch in part
-            for end in (0, 1)
-        ]
-        track, last = midi.add_track(name), 0
-        for tick, velocity, pitch in sorted(events):
-            track.append(mido.Message("note_on", note=pitch, velocity=velocity, time=tick - last))
-            last = tick
-    (tmp_path / "Nobody").mkdir()
-    midi.save(tmp_path / "Nobody/waltz.mid")
-    return read_sections(tmp_path)
+def test_every_press_of_the_pedal_is_drawn_and_from_any_thread():
+    score = notate(waltz(pedal=[(at + 0.2, at + 3) for at in range(0, 24, 3)]), ScoreOptions())
+    with ThreadPoolExecutor(1) as pool:
+        sheet = ElementTree.fromstring(pool.submit(engrave, piece_by_piece(score, ""), "svg", "a4").result())
+    drawn = [each for each in sheet.iterfind(".//{*}g[@class='pedal']") if len(each)]
+    assert len(drawn) == len(score.pieces[0].pedal) == 8
 
 
-def test_the_benchmark_scores_the_truth_as_perfect_and_the_naive_reading_below_ours(sequenced):
-    (excerpt,) = bench.excerpts(sequenced, 0.015)
-    truth = bench.Reading(excerpt.quarters, excerpt.left, excerpt.beats_s, excerpt.metre, excerpt.fifths)
-    assert set(bench.figures(excerpt, truth, truth).values()) == {1}
-    (_, ours), (_, naive) = bench.compare([excerpt])
-    assert ours["staff"] > 0.9
-    assert ours["beat F"] > 0.9 > naive["beat F"]
-    assert (ours["key signature"], naive["key signature"]) == (1, 0)
-    assert ours["gaps, given both"] > 0.95 > naive["gaps, given both"]
+def test_each_piece_is_reported_and_gets_its_own_page_on_the_paper_asked_for(tmp_path):
+    played = joined(waltz(), play(TUNE + BASS, lambda beat: 60 + seconds(beat)))
+    (tmp_path / "lesson.mid").write_bytes(as_midi(played, 1, 120))
+    result = run("rtamt", "transcribe", tmp_path / "lesson.mid", "--format", "pdf", "--paper", "Letter", "--pickup", 0)
+    assert "Score: 2 pieces\n  1. From 0:01 to 0:15: 8 bars" in result.stdout, result.stderr
+    assert "pickup" not in result.stdout.replace(str(tmp_path), "")
+    pages = subprocess.check_output(["pdftotext", tmp_path / "lesson.pdf", "-"], text=True).split("\f")
+    assert [page.partition("\n")[0] for page in pages] == [
+        "lesson, No. 1 (0:01 to 0:15)",
+        "lesson, No. 2 (1:01 to 1:15)",
+        "",
+    ]
+    assert "612 x 792 pts" in subprocess.check_output(["pdfinfo", tmp_path / "lesson.pdf"], text=True)
+    rtamt.transcribe(tmp_path / "lesson.mid").save(tmp_path / "lesson.musicxml")
+    root = ElementTree.parse(tmp_path / "lesson.musicxml")
+    assert [each.text[:5] for each in root.iter("words")] == ["No. 1", "No. 2"]
+    assert [len(root.findall(f".//{tag}")) for tag in ("key", "time", "metronome")] == [2, 2, 2]
 
 
-def test_the_trainer_makes_weights_that_the_reader_can_use(sequenced, monkeypatch):
-    weights = train(sequenced, 70, 0)
-    assert {name: each.shape for name, each in weights.items()} == {
-        name: each.shape for name, each in networks._weights().items()
-    }
-    monkeypatch.setattr(networks, "_weights", lambda: weights)
-    (section,) = sequenced
-    assert np.mean((networks.left_hand_logits(section.performed().notes) > 0) == section.left) > 0.85
+def test_pedal_marks_can_be_left_out_and_options_that_would_do_nothing_are_refused(tmp_path):
+    (tmp_path / "take.mid").write_bytes(as_midi(waltz(pedal=[(0.2, 3)]), 1, 120))
+    result = rtamt.transcribe(tmp_path / "take.mid")
+    for shown in (True, False):
+        result.save(tmp_path / "take.musicxml", pedal_marks=shown, overwrite=True)
+        assert ("<pedal" in (tmp_path / "take.musicxml").read_text()) == shown
+    for option, flag in (
+        ({"pickup": 0}, "--pickup"),
+        ({"paper": "a3"}, "--paper"),
+        ({"pedal_marks": False}, "--no-pedal"),
+    ):
+        with pytest.raises(rtamt.RtamtError, match=flag):
+            result.save(tmp_path / "take.csv", **option)

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -5,7 +6,7 @@ import sys
 from tests.helpers import NO_JACK, ROOT, run, saved_notes
 
 
-def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
+def test_the_wheel_runs_the_demo_and_latency_outside_the_checkout(tmp_path):
     site = tmp_path / "site"
     install = [
         sys.executable,
@@ -26,11 +27,13 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     assert os.fsencode(site) in subprocess.check_output(where, cwd=tmp_path, env=environment)
     assert run("rtamt", "demo", "--no-port", cwd=tmp_path, env=environment).returncode == 0
     assert len(saved_notes(tmp_path / "rtamt-demo.mid")) > 30
+    timed = run("rtamt", "latency", "--json", "--model", "lstm", cwd=tmp_path, env=environment)
+    assert json.loads(timed.stdout)["models"]["lstm"]["hops"] > 100
 
 
 def test_help_imports_no_jax_and_the_package_no_training_code():
     script = "import sys, rtamt.cli.main as m; m._parser(); assert 'jax' not in sys.modules; "
-    script += "import rtamt.cli.live_run, rtamt.cli.batch; "
+    script += "import rtamt.cli.live_run, rtamt.cli.latency_run, rtamt.cli.batch; "
     script += "print(*{name.split('.')[0] for name in sys.modules})"
     imported = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "jax" in imported

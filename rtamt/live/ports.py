@@ -39,9 +39,10 @@ class Port:
         """Whether its server has. Nothing is sent from then on."""
         return bool(self._watch and self._watch.died)
 
-    def send(self, message: mido.Message) -> None:
-        if not self.died:
-            self._client.send_message(message.bytes())
+    def send(self, *messages: mido.Message) -> None:
+        for message in messages:
+            if not self.died:
+                self._client.send_message(message.bytes())
 
     def close(self) -> None:
         time.sleep(_DRAIN_S)

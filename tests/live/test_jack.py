@@ -1,6 +1,7 @@
 """``rtamt live`` between a real JACK server's audio and MIDI ports."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import pytest
 
 from bench.rigs.jack_server import DEVICE, jack_rig, wait_until
 from rtamt.midi.reader import from_messages
-from tests.helpers import assert_every_note_ends, assert_one_line, demo_audio, run, saved_notes
+from tests.helpers import ROOT, assert_every_note_ends, assert_one_line, demo_audio, run, saved_notes
 from tests.scripted import CHORD, TUNE, held_chord, render
 from train.demo_clip import demo_notes
 
@@ -105,6 +106,19 @@ def test_an_existing_port_and_a_fixed_channel(rig):
         rig.play(render(TUNE, rate=rig.sample_rate), channel=2)
         wait_until(lambda: len(sent(rig)) >= 2 * len(TUNE), "the tune")
     assert sent(rig) == [each for *_, pitch, touch in TUNE for each in ([0x94, pitch, touch], [0x84, pitch, 0])]
+
+
+def test_the_manuals_ten_lines_take_a_microphone_to_a_port(rig):
+    program = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)[0]
+    assert len(program.splitlines()) == 10
+    this_machine = "import functools, rtamt, sounddevice, tests.scripted; tests.scripted.install(setattr)\n"
+    this_machine += f"sounddevice.default.device = {DEVICE!r}\n"
+    this_machine += "rtamt.open_port = functools.partial(rtamt.open_port, system='jack')\n"
+    with rig.running([sys.executable, "-c", this_machine + program], stderr=subprocess.DEVNULL) as process:
+        play_into_a_chord(rig)
+        process.send_signal(signal.SIGINT)
+        process.wait(20)
+    assert sent(rig)[4:] == [*([0x80, pitch, 0] for pitch in CHORD), [0xB0, 64, 0]]
 
 
 def test_devices_lists_what_live_can_use(rig):

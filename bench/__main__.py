@@ -4,14 +4,16 @@ import argparse
 import sys
 
 from bench.accuracy import commands as accuracy
+from bench.monitor import commands as monitor
 from bench.report import Report
 from bench.score import commands as score
 from bench.timing import commands as timing
+from bench.training import commands as training
 from rtamt import backend
 from rtamt.cli.parsing import Parser, exit_code
 from rtamt.options import require_limits
 
-_AREAS = (accuracy, timing, score)
+_AREAS = (accuracy, timing, training, monitor, score)
 
 
 def _parser() -> Parser:

@@ -16,8 +16,23 @@ from rtamt.notes import Performance
 FRAME_S = 0.01
 EARLIEST_S = -0.02
 LATEST_S = 0.1
+SECOND_CHANCE_LATEST_S = 0.25
+_CHORD_S, _CHORD_NOTES = 0.04, 4
+_LONG_NOTE_S, _JUDGED_S = 0.4, 1.5
 _ROUNDING_S = 1e-9
 _UNRELATED_S = 0.06  # more than mir_eval's tolerance
+
+
+class Share(float):
+    """A share that knows what it is a share of, so that several can be pooled. NaN if that is nothing."""
+
+    total: int
+
+    @classmethod
+    def of(cls, cases: np.ndarray | list[bool]) -> "Share":
+        share = cls(np.mean(cases) if len(cases) else np.nan)
+        share.total = len(cases)
+        return share
 
 
 class LiveScore(NamedTuple):
@@ -37,18 +52,39 @@ class FileScore(NamedTuple):
     frame_f1: float
 
 
-def match_live(truth: np.ndarray, estimate: np.ndarray) -> np.ndarray:
+def match_live(truth: np.ndarray, estimate: np.ndarray, latest_s: float = LATEST_S) -> np.ndarray:
     """The most (true, estimated) index pairs that the window allows: each takes the earliest free strike."""
     pairs = []
     for pitch in np.unique(estimate["pitch"]):
         strikes = list(np.flatnonzero(truth["pitch"] == pitch))
         for index in np.flatnonzero(estimate["pitch"] == pitch):
             out_s = estimate["onset_s"][index]
-            while strikes and out_s - truth["onset_s"][strikes[0]] > LATEST_S + _ROUNDING_S:
+            while strikes and out_s - truth["onset_s"][strikes[0]] > latest_s + _ROUNDING_S:
                 strikes.pop(0)
             if strikes and out_s - truth["onset_s"][strikes[0]] >= EARLIEST_S - _ROUNDING_S:
                 pairs.append((strikes.pop(0), index))
     return np.array(pairs, int).reshape(-1, 2)
+
+
+def f1_score(truth: np.ndarray, estimate: np.ndarray, pairs: np.ndarray) -> float:
+    return 2 * len(pairs) / max(len(truth) + len(estimate), 1)
+
+
+def whole_chords(truth: np.ndarray, pairs: np.ndarray) -> Share:
+    """A chord is four or more strikes within 40 ms of its first. It is whole if they are all in ``pairs``."""
+    matched, whole, first = np.isin(np.arange(len(truth)), pairs[:, 0]), [], 0
+    ends = np.searchsorted(truth["onset_s"], truth["onset_s"] + _CHORD_S + _ROUNDING_S)
+    while first < len(truth):
+        if ends[first] - first >= _CHORD_NOTES:
+            whole.append(bool(matched[first : ends[first]].all()))
+        first = ends[first]
+    return Share.of(whole)
+
+
+def cut_notes(truth: np.ndarray, estimate: np.ndarray, pairs: np.ndarray) -> Share:
+    """Of the matched true notes of 0.4 s or more, those that last under half of their first 1.5 s."""
+    true_s, found_s = (each["offset_s"] - each["onset_s"] for each in (truth[pairs[:, 0]], estimate[pairs[:, 1]]))
+    return Share.of((found_s < np.minimum(true_s, _JUDGED_S) / 2)[true_s >= _LONG_NOTE_S])
 
 
 def frame_f1(truth: np.ndarray, estimate: np.ndarray) -> float:
@@ -70,7 +106,7 @@ def live_score(truth: np.ndarray, estimate: np.ndarray) -> LiveScore:
     return LiveScore(
         precision=len(pairs) / max(len(estimate), 1),
         recall=len(pairs) / max(len(truth), 1),
-        f1=2 * len(pairs) / max(len(truth) + len(estimate), 1),
+        f1=f1_score(truth, estimate, pairs),
         frame_f1=frame_f1(truth, estimate),
         delay_median_ms=float(median_ms),
         delay_p90_ms=float(p90_ms),

@@ -15,15 +15,16 @@ LEAST_TOUCH_SPAN_DB = 6
 
 
 class Response(NamedTuple):
-    thresholds: tuple[float, float] | None = None  # early and late, in place of the model's own
+    """Each also has its own thresholds, in the weights file."""
+
     wait_s: float = 0  # no younger strike starts a note
     half_hops: bool = False  # while an onset is pending, run the network again after half a hop
 
 
 RESPONSES = {
-    "fast": Response((-0.65, 2.5), half_hops=True),
+    "fast": Response(half_hops=True),
     "balanced": Response(),
-    "accurate": Response((3.7, 0.8), wait_s=0.05),
+    "accurate": Response(wait_s=0.05),
 }
 
 

@@ -14,6 +14,7 @@ _OWNS_THE_CACHE = "PYTEST_XDIST_WORKER" not in os.environ
 if _OWNS_THE_CACHE:
     os.environ["JAX_COMPILATION_CACHE_DIR"] = tempfile.mkdtemp(prefix="rtamt-compiled-")
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+os.environ["XDG_STATE_HOME"] = os.path.join(os.environ["JAX_COMPILATION_CACHE_DIR"], "state")
 os.environ["PYTHONPATH"] = str(Path(__file__).parent.parent)  # for commands that run in another folder
 
 
@@ -25,7 +26,7 @@ def pytest_unconfigure():
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     """Presets and takes go to folders of the test's own."""
-    for kind in ("CONFIG", "DATA"):
+    for kind in ("CONFIG", "DATA", "STATE"):
         monkeypatch.setenv(f"XDG_{kind}_HOME", str(tmp_path / kind.lower()))
     monkeypatch.setenv("HOME", str(tmp_path))
     return tmp_path

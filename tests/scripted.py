@@ -81,7 +81,7 @@ class ScriptedFrames:
         onset = np.where(age_s < ONSET_WINDOW_S, _SURE, np.where(hinted, -4, -_SURE))
         age = np.where(hinted, self._hop_s, np.minimum(age_s, 1) + 1e-9)
         frame, down, zeros = np.where(keys, _SURE, -_SURE), np.full(KEYS, _SURE if pedal else -_SURE), np.zeros(KEYS)
-        return keys, pedal, age_s, FrameOutputs(onset, frame, age, keys, zeros, zeros, zeros, down)
+        return keys, pedal, age_s, FrameOutputs(onset, frame, age, keys, zeros, zeros - _SURE, zeros, down)
 
     def follow(self, other):
         vars(self).update(vars(other))

@@ -2,7 +2,7 @@ import mir_eval
 import numpy as np
 import pytest
 
-from rtamt.metrics import file_score, frame_f1, live_score, match_live, pedal_accuracy
+from rtamt.metrics import cut_notes, file_score, frame_f1, live_score, match_live, pedal_accuracy, whole_chords
 from rtamt.notes import Performance, note_array
 
 
@@ -68,3 +68,18 @@ def test_pedal_accuracy_weighs_up_and_down_alike():
     assert pedal_accuracy(truth, Performance(notes, np.array([[0, 10]]))) == 0.5
     assert pedal_accuracy(truth, Performance(notes, np.array([[0, 4.5]]))) == pytest.approx(0.75)
     assert np.isnan(pedal_accuracy(Performance(notes), truth))
+
+
+def test_a_chord_is_four_strikes_within_40_ms_of_its_first_and_is_whole_by_250_ms():
+    onsets_s = [1, 1.01, 1.02, 1.04, 1.05, 2, 2, 2, 2, 3, 3, 3.03, 3.05]
+    truth = note_array((at, 9, 40 + n, 80) for n, at in enumerate(onsets_s))
+    heard = note_array((at + (0.26 if n in (4, 5) else 0.25), 9, 40 + n, 80) for n, at in enumerate(onsets_s))
+    share = whole_chords(truth, match_live(truth, heard, 0.25))
+    assert (share, share.total) == (0.5, 2)
+
+
+def test_a_cut_note_lasts_under_half_of_its_first_one_and_a_half_seconds():
+    lengths_s = [(0.39, 0.01), (0.5, 0.24), (0.5, 0.26), (9, 0.74), (9, 0.76), (9, 9)]
+    truth, heard = (note_array((0, pair[side], 40 + n, 80) for n, pair in enumerate(lengths_s)) for side in (0, 1))
+    share = cut_notes(truth, heard, match_live(truth, heard))
+    assert (share, share.total) == (0.4, 5)

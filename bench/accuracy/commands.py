@@ -10,6 +10,7 @@ from bench.accuracy import scorers
 from bench.accuracy.ablation import VARIANTS, ablation
 from bench.accuracy.errors import errors
 from bench.accuracy.false_notes import false_notes
+from bench.accuracy.home import at_home
 from bench.accuracy.papers import papers
 from bench.accuracy.recordings import Conditions, find_recordings
 from bench.accuracy.tradeoff import tradeoff
@@ -19,6 +20,8 @@ from bench.rigs.jack_server import jack_rig
 from rtamt.errors import RtamtError
 from rtamt.models.weights import ARCHITECTURES, FileModel, load_model
 from train.data.corpus import Corpus
+from train.stages.kinds import Train
+from train.stages.material import Material
 
 LIMITS = {
     "piano_hz": (380, 500),
@@ -26,6 +29,7 @@ LIMITS = {
     "sensitivity": (0, 1),
     "pieces": (1, 10**4),
     "steps": (1, 10**9),
+    "core_minutes": (0.01, 10**4),
 }
 
 
@@ -34,28 +38,41 @@ def _accuracy(args: argparse.Namespace, report: Report) -> None:
     conditions = Conditions(args.rate, args.peak_db, args.clip_db, args.piano_hz)
     if args.midi and not args.model and (conditions != Conditions() or args.jack):
         raise RtamtError("--midi scores finished files, so the options that change the audio cannot apply")
+    listening, beside = (
+        {"sensitivity": args.sensitivity, "response": args.response, "pedal": True},
+        args.folder.resolve().parent,
+    )
     with ExitStack() as stack:
         rig = stack.enter_context(jack_rig(args.rate or 48000, args.jack)) if args.jack else None
-        chosen = {}
+        chosen, live = {}, {}
         for name in args.model or ([] if args.midi else ["lstm"] if rig else ARCHITECTURES):
             model = load_model(name)
             if rig:
                 options = ["--model", name, "--sensitivity", str(args.sensitivity), "--response", args.response]
-                options += ["--backend", args.backend]
+                options += ["--backend", args.backend, "--pedal"]
                 chosen[name] = scorers.jack_scorer(rig, options, replace(conditions, sample_rate=rig.sample_rate))
             elif isinstance(model, FileModel):
                 chosen[name] = scorers.file_scorer(model, args.sensitivity, conditions)
             else:
-                chosen[name] = scorers.engine_scorer(model, args.sensitivity, args.response, conditions)
+                chosen[name] = scorers.engine_scorer(model, listening, conditions)
+                live[name] = model
         peers = args.midi or []
         if not (args.model or args.midi or rig) and conditions == Conditions():
-            peers = sorted(path for path in (args.folder.resolve().parent / "peers").glob("*") if path.is_dir())
+            peers = sorted(path for path in (beside / "peers").glob("*") if path.is_dir())
         chosen |= {str(folder if args.midi else folder.name): scorers.midi_scorer(folder) for folder in peers}
         means = []
         for name, scorer in chosen.items():
             rows = scorers.score_groups(recordings, scorer)
             report.add(name, rows)
             means.append((name, rows[-1][1]))
+    if conditions == Conditions():
+        home = [
+            (name, figures)
+            for name, model in live.items()
+            if (figures := at_home(model, listening, recordings, beside))
+        ]
+        if home:
+            report.add("at home", home)
     if len(means) > 1:
         report.add("means, side by side", together := scorers.side_by_side(means))
         report.draw = lambda figure: bars(figure, together)
@@ -80,8 +97,11 @@ def _papers(args: argparse.Namespace, report: Report) -> None:
 
 
 def _ablation(args: argparse.Namespace, report: Report) -> None:
-    corpus = Corpus(args.data, args.soundfont, args.hold_out)
-    ablation(report, corpus, find_recordings(args.folder), args.without, args.steps, args.out)
+    if not (args.data or args.soundfont):
+        raise RtamtError("nothing to train on: give --data or --soundfont")
+    material = Material(args.out.parent / "cache", args.data, args.soundfont, args.hold_out)
+    stage = Train(steps=args.steps, minutes=None if args.steps else args.core_minutes)
+    ablation(report, material, find_recordings(args.folder), args.without, stage, args.out)
 
 
 def add_commands(commands: Any) -> None:
@@ -108,7 +128,8 @@ def add_commands(commands: Any) -> None:
         commands, _ablation, "train the lstm briefly with each part taken away, and score it", "folder", *corpus
     )
     add("--without", nargs="+", choices=VARIANTS, default=list(VARIANTS), metavar="PART", help=", ".join(VARIANTS))
-    add("--steps", type=int, default=700, help="(%(default)s)")
+    add("--core-minutes", type=float, default=5, help="for each run (%(default)s)")
+    add("--steps", type=int, help="for each run, instead")
     add = benchmark(
         commands, _papers, "score trained presets beside the shipped models, and plot their losses", *corpus
     )

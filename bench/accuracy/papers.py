@@ -28,6 +28,7 @@ from train.papers import saputra, telila
 from train.papers.classifier import Classifier
 from train.papers.frames import Frames, Piece, frame_scores
 from train.papers.presets import TELILA
+from train.render.loading import load_renderers
 
 Clips = list[tuple[np.ndarray, Performance]]
 
@@ -62,7 +63,7 @@ def _two_minutes_s(classifier: Classifier) -> float:
 def _test_sets(corpus: Corpus | None, count: int, folders: Sequence[Path], cache: Path) -> dict[str, Clips]:
     sets: dict[str, Clips] = {}
     if corpus:
-        clips = saputra.rendered_clips(corpus.renderers(cache)[1].render, saputra.RENDERED_PIECE_S)
+        clips = saputra.rendered_clips(load_renderers(corpus, cache)[1].render, saputra.RENDERED_PIECE_S)
         sets["rendered"] = [(clip.audio, clip.truth) for clip in islice(clips, count)]
     if folders:
         recordings = [recording for folder in folders for recording in find_recordings(folder)]

@@ -27,7 +27,8 @@ def as_floats(samples: npt.ArrayLike) -> np.ndarray:
         given = f"{array.dtype} of shape {array.shape}"
         raise RtamtError(f"samples must be floats or integers of up to 32 bits, as (n,) or (n, channels), not {given}")
     if whole:
-        return array / np.float32(2 ** (8 * array.dtype.itemsize - 1)) - (array.dtype.kind == "u")
+        floats = array / np.float32(2 ** (8 * array.dtype.itemsize - 1))
+        return floats - 1 if array.dtype.kind == "u" else floats
     return array.astype(np.float32) if array.dtype == np.float16 else array
 
 

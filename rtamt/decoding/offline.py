@@ -1,6 +1,6 @@
 """From the BiLSTM's outputs to the notes and pedal of a whole recording.
 
-Every frame that believes in a recent strike votes for that strike's time. Where enough
+Every frame with a high onset logit votes for that strike's time. Where enough
 votes agree there is a note, dated by their mean, and so more finely than a frame.
 A note ends where the frames before most agree that it sounds, and those after that it does not.
 Only the votes and two bytes for each key and frame are kept, so hours take little memory.
@@ -28,9 +28,9 @@ _PEDAL_BIAS_S = 5.0
 class FileDecoderSettings:
     """Thresholds are logits."""
 
-    strike_threshold: float = -0.15  # on the mean belief over a strike's window
+    strike_threshold: float = -0.15  # on the mean probability over a strike's window
     release_threshold: float = -0.2
-    pedal_bias_share: float = 0.7  # of the belief's mean nearby, which is taken for the room's own ringing
+    pedal_bias_share: float = 0.7  # of the logit's mean nearby, which is taken for the room's own ringing
     min_repeat_s: float = 0.06
     blend: VelocityBlend = field(default_factory=VelocityBlend)
 
@@ -39,8 +39,8 @@ def _mean_nearby(values: np.ndarray, reach: int) -> np.ndarray:
     return np.convolve(np.pad(values, reach, mode="symmetric"), np.full(2 * reach + 1, 1 / (2 * reach + 1)), "valid")
 
 
-def _leaning(logit: np.ndarray, threshold: float) -> np.ndarray:
-    """How far a belief is above or below its threshold, in a byte."""
+def _margin(logit: np.ndarray, threshold: float) -> np.ndarray:
+    """How far a probability is above or below its threshold, in a byte."""
     return np.round(127 * (sigmoid(logit) - sigmoid(threshold))).astype(np.int8)
 
 
@@ -67,8 +67,8 @@ class FileDecoder:
         votes["time_s"] = self._time_s(self._frames + frame) - outputs.age_s[where]
         votes["velocity"], votes["loudness_db"] = outputs.velocity[where], outputs.loudness_db[where]
         self._votes.append(votes)
-        self._sounding.append(_leaning(np.asarray(outputs.frame_logit), self._settings.release_threshold))
-        self._held.append(_leaning(np.asarray(final.held_logit), 0))
+        self._sounding.append(_margin(np.asarray(outputs.frame_logit), self._settings.release_threshold))
+        self._held.append(_margin(np.asarray(final.held_logit), 0))
         self._pedal.append(np.array(outputs.pedal_logit[:, 0]))
         self._frames += len(final.held_logit)
 
@@ -121,9 +121,9 @@ class FileDecoder:
                 strikes.append([max(0, strike[0]), *strike[1:]])
         return np.array(sorted(strikes)).reshape(-1, 3)
 
-    def _ends(self, leanings: list[np.ndarray], key: int, onset_s: np.ndarray, limit_s: np.ndarray) -> np.ndarray:
-        """For each note, the time up to its limit at which the leaning summed so far is greatest."""
-        total = np.cumsum(np.concatenate([chunk[:, key] for chunk in leanings]), dtype=int)
+    def _ends(self, margins: list[np.ndarray], key: int, onset_s: np.ndarray, limit_s: np.ndarray) -> np.ndarray:
+        """For each note, the time up to its limit at which the margin summed so far is greatest."""
+        total = np.cumsum(np.concatenate([chunk[:, key] for chunk in margins]), dtype=int)
         spans = np.ceil((np.c_[onset_s + _SHORTEST_NOTE_S, limit_s] - self._first_frame_s) / self._hop_s).astype(int)
         last = [
             first + total[first : stop + 1].argmax() if first <= stop else first

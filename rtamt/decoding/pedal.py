@@ -13,7 +13,7 @@ class PedalSettings:
 
     press_threshold: float = 0.4
     lift_threshold: float = 0.0
-    bias_share: float = 0.5  # of the belief's recent mean, which is taken for the room's own ringing
+    bias_share: float = 0.5  # of the logit's recent mean, which is taken for the room's own ringing
 
 
 class PedalFollower:
@@ -22,19 +22,19 @@ class PedalFollower:
     def __init__(self) -> None:
         self.down = False
         self._lifted_s = -_SHORTEST_LIFT_S
-        self.usual = 0.0  # the belief's recent mean, which is one network's own
+        self.usual = 0.0  # the logit's recent mean, which is one network's own
         self._last_s = 0.0
 
-    def step(self, settings: PedalSettings, belief: float, now_s: float, *, ringing: bool, damped: bool) -> bool:
+    def step(self, settings: PedalSettings, logit: float, now_s: float, *, ringing: bool, damped: bool) -> bool:
         """Whether it has just moved. ``ringing``: some note sounds. ``damped``: one has just stopped."""
         if ringing:
-            self.usual += (belief - self.usual) * min(now_s - self._last_s, _LONGEST_STEP_S) / _BIAS_S
+            self.usual += (logit - self.usual) * min(now_s - self._last_s, _LONGEST_STEP_S) / _BIAS_S
         self._last_s = now_s
-        belief -= settings.bias_share * self.usual
+        logit -= settings.bias_share * self.usual
         if self.down:
-            moves = belief < settings.lift_threshold or damped or not ringing
+            moves = logit < settings.lift_threshold or damped or not ringing
         else:
-            moves = belief > settings.press_threshold and ringing and now_s - self._lifted_s >= _SHORTEST_LIFT_S
+            moves = logit > settings.press_threshold and ringing and now_s - self._lifted_s >= _SHORTEST_LIFT_S
         if moves:
             self.down, self._lifted_s = not self.down, now_s
         return moves

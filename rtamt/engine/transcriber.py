@@ -96,7 +96,7 @@ class StreamingTranscriber:
         self._decoder = NoteDecoder(model.decoder, options)
         self._sent: set[int] = set()  # the keys, and PEDAL, whose start has gone out
         self._remapped_s = 0.0
-        self._pending = np.zeros((0, 1), np.float32)
+        self._pending, self._pending_samples = [np.zeros((0, 1), np.float32)], 0
         self._picker = ChannelPicker(1)
         self._outputs: FrameOutputs | None = None
         self._samples_done = 0
@@ -154,12 +154,12 @@ class StreamingTranscriber:
     @property
     def time_s(self) -> float:
         """How much of the stream has gone by."""
-        return (self._samples_done + len(self._pending)) / self.sample_rate
+        return (self._samples_done + self._pending_samples) / self.sample_rate
 
     @property
     def samples_wanted(self) -> int:
         """How many more ``process`` needs before it can hear anything new: a hop at most."""
-        return self._due - len(self._pending)
+        return self._due - self._pending_samples
 
     def process(self, samples: npt.ArrayLike) -> list[mido.Message]:
         """Feed samples, any number at a time: floats or integers, as (n,) or as (n, channels).
@@ -168,22 +168,26 @@ class StreamingTranscriber:
         Returns the note-ons, note-offs and pedal changes that they settle. Each message's ``time`` is the event's
         estimated time in the stream, in seconds; a note-on is dated back to its strike.
         """
-        block = sanitise(as_floats(samples))
+        block = as_floats(samples)
         block = block[:, None] if block.ndim == 1 else block
         messages = [] if self._setup is self._wanted else self._adopt(self._wanted)
         if not len(block):
             return messages
-        if block.shape[1] != self._pending.shape[1]:
-            self._pending = self._pending[:, [self._picker.channel] * block.shape[1]]
+        if block.shape[1] != self._pending[0].shape[1]:
+            self._pending = [np.concatenate(self._pending)[:, [self._picker.channel] * block.shape[1]]]
             self._picker = ChannelPicker(block.shape[1])
-        audio = np.concatenate([self._pending, block], dtype=np.float32)
+        if self._pending_samples + len(block) < self._due:  # small blocks only wait, so that they cost little
+            self._pending.append(block.copy())
+            self._pending_samples += len(block)
+            return messages
+        audio = sanitise(np.concatenate([*self._pending, block])).astype(np.float32, copy=False)
         while len(audio) >= self._due:
             if self._due < self.hop_samples:
                 messages += self._take_half_hop(audio[: self._due, self._picker.channel] * self._setup.options.gain)
             else:
                 messages += self._take_hop(self._picker.pick(audio[: self._due]) * self._setup.options.gain)
                 audio = audio[self.hop_samples :]
-        self._pending = audio.copy()
+        self._pending, self._pending_samples = [audio.copy()], len(audio)
         return messages
 
     def skip(self, samples: int) -> None:

@@ -106,8 +106,10 @@ def design_bank(settings: CqtSettings, sample_rate: float, tuning_hz: float = 44
 def advance(bank: FilterBank, state: CqtState, hops: jax.Array) -> tuple[CqtState, jax.Array]:
     """Filter ``hops`` (frames, clips, hop). Also returns each frame's ``stages``."""
     cosine, sine = bank.rotation
+    # From JAX 0.12 on, a CPU takes six times as long for one row as for two.
+    rows = jnp.pad(hops, ((0, 0), (0, int(hops.shape[:2] == (1, 1))), (0, 0)))
     # A GPU's default precision would put its rounding noise above the quiet partials.
-    drives = jnp.matmul(hops, bank.drive, precision="highest")
+    drives = jnp.matmul(rows, bank.drive, precision="highest")[:, : hops.shape[1]]
     dc_drives = jnp.matmul(hops, bank.dc_weights, precision="highest")
 
     def one_hop(state: CqtState, inputs: tuple[jax.Array, jax.Array]) -> tuple[CqtState, jax.Array]:

@@ -15,7 +15,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from rtamt.atomic import write_atomically
 from rtamt.decoding.offline import FileDecoderSettings
-from rtamt.decoding.online import DecoderSettings
+from rtamt.decoding.online import DecoderSettings, OnsetThresholds
 from rtamt.decoding.pedal import PedalSettings
 from rtamt.errors import RtamtError
 from rtamt.frontend.cqt import CqtSettings
@@ -26,7 +26,7 @@ from rtamt.networks.forward import LiveNetwork
 from rtamt.networks.layers import Params
 from rtamt.networks.lstm import LstmSettings
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _SETTINGS = ("front_end", "network", "decoder")
 _SHIPPED = Path(__file__).parent
 
@@ -45,7 +45,7 @@ class LiveModel:
     def architecture(self) -> str:
         return "lstm" if isinstance(self.network, LstmSettings) else "cnn"
 
-    def random_params(self, seed: int) -> Params:
+    def random_params(self, seed: int | None) -> Params:
         return self.network.initial_params(self.front_end.semitones, seed)
 
 
@@ -60,13 +60,14 @@ class FileModel:
     decoder: FileDecoderSettings = field(default_factory=FileDecoderSettings)
     training: dict[str, Any] = field(default_factory=dict)
 
-    def random_params(self, seed: int) -> Params:
+    def random_params(self, seed: int | None) -> Params:
         return bilstm.initial_params(self.network, self.front_end.semitones, seed)
 
 
 Model = LiveModel | FileModel
 # Each with its usual settings, and no weights. With no memory, the CNN is hastier, and less sure that a note goes on.
-BLANK_CNN = LiveModel({}, network=CnnSettings(), decoder=DecoderSettings(3.6, 0.9, release_threshold=-1.0))
+_CNN_DECODER = DecoderSettings(balanced=OnsetThresholds(3.6, 0.9), release_threshold=-1.0)
+BLANK_CNN = LiveModel({}, network=CnnSettings(), decoder=_CNN_DECODER)
 ARCHITECTURES: dict[str, Model] = {
     "lstm": LiveModel({}),
     "cnn": BLANK_CNN,
@@ -84,10 +85,17 @@ def _settings_like(default: Any, stored: dict[str, Any]) -> Any:
 
 
 def _migrate(header: dict[str, Any]) -> None:
-    """Version 1 had fewer parts. With these settings its weights compute what they always did."""
-    if header["version"] == 1:
-        header["network"].get("forward", header["network"]).update(semitone_width=0, scene_units=0)
-        header["decoder"]["pedal"] = asdict(PedalSettings())
+    """Earlier versions had fewer parts. With these settings their weights give the notes that they always did."""
+    network, decoder = header["network"].get("forward", header["network"]), header["decoder"]
+    if header["version"] < 2:
+        network.update(semitone_width=0, scene_units=0)
+        decoder["pedal"] = asdict(PedalSettings())
+    if header["version"] < 3:
+        network.update(depth=1, second_chance=False, feedback=True)
+        if header["architecture"] != "bilstm":
+            balanced = decoder["early_threshold"], decoder["late_threshold"]
+            responses = {"fast": (-0.65, 2.5), "balanced": balanced, "accurate": (3.7, 0.8)}
+            decoder.update({name: asdict(OnsetThresholds(*pair)) for name, pair in responses.items()}, release_sum=0)
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -121,7 +129,7 @@ def load_model(name: str | os.PathLike[str]) -> Model:
         settings = {name: _settings_like(getattr(blank, name), header[name]) for name in _SETTINGS}
         model = replace(blank, params=unflatten_dict(arrays, sep="/"), training=header["training"], **settings)
         # Tracing takes a fifth of a launch, and the tests have done it for the shipped files.
-        expected = model.params if str(name) in shipped else jax.eval_shape(lambda: model.random_params(0))
+        expected = model.params if str(name) in shipped else model.random_params(None)
     except (
         OSError,
         EOFError,

@@ -10,22 +10,19 @@ import jax.numpy as jnp
 from rtamt.backend import zeros
 from rtamt.frontend.features import Features
 from rtamt.networks import layers, pedal_head
-from rtamt.networks.layers import MESSAGE_SIZE, CifgCell, Memory, Params, Routes
+from rtamt.networks.layers import MESSAGE_SIZE, Cifg, Hidden, Memory, Params, Wiring, relu_layer
 from rtamt.networks.outputs import FrameOutputs
+
+
+class KeyState(NamedTuple):
+    memories: tuple[Memory, ...]  # (clips, keys, key_units), one for each layer
+    messages: jax.Array | None  # with feedback, the last frame's: (clips, keys, neighbours * MESSAGE_SIZE)
 
 
 class LstmState(NamedTuple):
     context: Memory  # (clips, context_units)
-    keys: Memory  # (clips, keys, key_units)
-    messages: jax.Array  # (clips, keys, neighbours * MESSAGE_SIZE): the last frame's messages
-    scene: Memory  # (clips, scene_units)
-
-
-class Hidden(NamedTuple):
-    """What a backward pass can build on."""
-
-    context: jax.Array  # (clips, context_units)
-    keys: jax.Array  # (clips, keys, 2 * width)
+    keys: KeyState
+    pedal: Memory  # (clips, scene_units)
 
 
 @dataclass(frozen=True)
@@ -39,62 +36,78 @@ class LstmSettings:
     key_units: int = 64
     context_units: int = 32
     semitone_width: int = 48
-    scene_units: int = 32
+    scene_units: int = 32  # the pedal head's
+    depth: int = 1  # LSTMs for each key, each followed by a round of messages
+    second_chance: bool = True
+    # The keys' first messages, and the pedal head's state, come from the frame before. Then no layer can leave the
+    # scan over time, which a GPU is slow at.
+    feedback: bool = False
 
     def initial_state(self, keys: jax.Array) -> LstmState:
-        context, whole = zeros(len(keys), self.context_units), zeros(len(keys), self.scene_units)
-        memory = zeros(*keys.shape, self.key_units)
-        messages = zeros(*keys.shape, len(self.neighbour_offsets) * MESSAGE_SIZE)
-        return LstmState((context, context), (memory, memory), messages, (whole, whole))
+        messages = zeros(*keys.shape, len(self.neighbour_offsets) * MESSAGE_SIZE) if self.feedback else None
+        by_key = KeyState((Memory.blank(*keys.shape, self.key_units),) * self.depth, messages)
+        return LstmState(Memory.blank(len(keys), self.context_units), by_key, Memory.blank(len(keys), self.scene_units))
 
-    def initial_params(self, semitones: int, seed: int) -> Params:
+    def initial_params(self, semitones: int, seed: int | None) -> Params:
         keys = layers.all_keys(1)
-        routes = layers.neighbour_routes(keys, self.neighbour_offsets)
-        frame = layers.blank_frame(semitones)
-        return layers.first_params(LiveLstm(self), seed, self.initial_state(keys), frame, keys, routes)
+        inputs = self.initial_state(keys), layers.blank_frame(semitones), Wiring.of(self, keys, semitones)
+        return layers.first_params(LiveLstm(self), seed, *inputs)
 
     def run(
         self, params: Params, state: LstmState, features: Features, keys: jax.Array
     ) -> tuple[LstmState, tuple[FrameOutputs, Hidden]]:
-        """The one forward pass, over any number of frames: a training clip, or a single live hop."""
-        routes = layers.neighbour_routes(keys, self.neighbour_offsets)
-        return layers.over_frames(LiveLstm(self), params, state, features, keys, routes)
+        """The one forward pass, over any number of frames: a training window, or a single live hop."""
+        wiring = Wiring.of(self, keys, features.base.shape[2])
+        return layers.apply(LiveLstm(self), params, state, features, wiring, feedback=self.feedback)
 
 
-class KeyLayer(NamedTuple):
-    memory: Memory
-    messages: jax.Array
-    aux: jax.Array  # (clips, keys, struck and sounding): logits from before the messages
-    evidence: jax.Array
+class KeyLayers(NamedTuple):
+    state: KeyState
+    aux_logits: list[jax.Array]
+    lstm_input: jax.Array
     key_features: jax.Array
 
 
-def key_layer(inputs: jax.Array, memory: Memory, messages: jax.Array, routes: Routes, width: int) -> KeyLayer:
-    """Each key remembers, then confers with its neighbours. The weights belong to the calling module."""
-    evidence = nn.relu(nn.Dense(width, name="evidence")(jnp.concatenate([inputs, messages], axis=-1)))
-    memory = CifgCell(name="keys")(memory, evidence)
-    aux, messages = layers.pass_messages(memory[1], routes)
-    key_features = nn.relu(nn.Dense(width, name="verdict")(jnp.concatenate([memory[1], evidence, messages], axis=-1)))
-    return KeyLayer(memory, messages, aux, evidence, key_features)
+def key_layers(inputs: jax.Array, state: KeyState, wiring: Wiring, width: int, *, reverse: bool = False) -> KeyLayers:
+    """Each key's LSTMs, with a round of messages before and after. The weights belong to the calling module."""
+    aux_logits, memories = [], []
+    if state.messages is None:
+        aux, before = layers.pass_messages(inputs, wiring, "early_head")
+        aux_logits.append(aux)
+    else:
+        before = state.messages[None]
+    lstm_input = relu_layer("evidence", width, inputs, before)
+
+    def block(suffix: str, memory: Memory, inputs: jax.Array) -> tuple[jax.Array, jax.Array]:
+        memory, hidden = Cifg(reverse, name=f"keys{suffix}")(memory, inputs)
+        aux, messages = layers.pass_messages(hidden, wiring, f"lone_head{suffix}")
+        memories.append(memory)
+        aux_logits.append(aux)
+        return relu_layer(f"verdict{suffix}", width, hidden, inputs, messages), messages
+
+    key_features, messages = block("", state.memories[0], lstm_input)
+    for number, memory in enumerate(state.memories[1:], start=2):
+        residual = nn.Dense(width, name=f"residual_{number}")
+        key_features += residual(block(f"_{number}", memory, key_features)[0])
+    state = KeyState(tuple(memories), None if state.messages is None else messages[0])
+    return KeyLayers(state, aux_logits, lstm_input, key_features)
 
 
 class LiveLstm(nn.Module):
-    """One frame of the network, for the ``keys`` (clips, n) that are asked for."""
-
     settings: LstmSettings
 
     @nn.compact
     def __call__(
-        self, state: LstmState, frame: Features, keys: jax.Array, routes: Routes
+        self, state: LstmState, frames: Features, wiring: Wiring
     ) -> tuple[LstmState, tuple[FrameOutputs, Hidden]]:
         size = self.settings
-        summary, level = layers.pool_bands(frame)
-        context = CifgCell(name="context")(state.context, summary)
-        whole = jnp.concatenate([context[1], level, state.scene[1]], axis=-1)
-        shared = nn.Dense(size.input_width, name="shared")(whole)
-        view = layers.harmonic_layer(layers.refine(frame, size.semitone_width), keys, size.partial_offsets, shared)
-        layer = key_layer(view, state.keys, state.messages, routes, size.width)
-        outputs = layers.output_head(layer.key_features, layer.aux, frame)
-        remembered, outputs = pedal_head.track(state.scene, layer.key_features, outputs, context[1])
-        hidden = Hidden(context[1], jnp.concatenate([layer.evidence, layer.key_features], axis=-1))
-        return LstmState(context, layer.memory, layer.messages, remembered), (outputs, hidden)
+        bands, level = layers.pool_bands(frames)
+        context_memory, context = Cifg(name="context")(state.context, bands)
+        whole = [context, level, state.pedal.output[None]] if size.feedback else [context, level]
+        shared = nn.Dense(size.input_width, name="shared")(jnp.concatenate(whole, axis=-1))
+        view = layers.harmonic_layer(layers.semitone_layer(frames, size.semitone_width), wiring, shared)
+        keys = key_layers(view, state.keys, wiring, size.width)
+        outputs = layers.output_head(keys.key_features, frames, second_chance=size.second_chance)
+        pedal, outputs = pedal_head.track(state.pedal, keys.key_features, outputs, context)
+        hidden = Hidden(keys.aux_logits, context, jnp.concatenate([keys.lstm_input, keys.key_features], axis=-1))
+        return LstmState(context_memory, keys.state, pedal), (outputs, hidden)

@@ -28,7 +28,7 @@ from rtamt.offline.recording import SAMPLE_RATE
 
 BLOCK_FRAMES = 150  # the one compiled length, and the overlap at each end
 SEGMENT_BLOCKS = 20
-_TAIL_FRAMES = 20  # of silence, in which the last strikes are still believed in
+_TAIL_FRAMES = 20  # of silence, in which the last strikes still have their onset window
 _MOST_THREADS = 4  # each holds 150 MB
 _GPU_BATCH = 8
 
@@ -83,7 +83,7 @@ def _both_ways(
         seen.append(output)
     later, settled = bilstm.end_state(settings, keys), deque[BilstmOutputs]()
     for number in range(len(hops) - 1, 0, -1):
-        later, final = _backwards(settings, params, later, seen[number], keys)
+        later, (final, _) = _backwards(settings, params, later, seen[number], keys)
         settled.appendleft(jax.device_get(final))
         # A recording's last segment may be short, and must start from a blank state at its own end.
         begun = np.array([number < len(segment) for segment in segments] + [False] * (batch - len(segments)))

@@ -1,22 +1,26 @@
 import json
 
 import numpy as np
+import pytest
 import soundfile
 
 from bench.accuracy.errors import sort_errors
 from bench.accuracy.false_notes import false_notes
+from bench.accuracy.home import at_home
 from bench.accuracy.recordings import Conditions, find_recordings, replays
-from bench.accuracy.scorers import score_groups
+from bench.accuracy.scorers import group_means, score_groups
 from bench.accuracy.streaming import stream
 from bench.accuracy.tradeoff import tradeoff
 from bench.report import Report
 from rtamt import StreamingTranscriber
+from rtamt.live.latency.clip import demo_notes
+from rtamt.metrics import Share
 from rtamt.midi.reader import from_messages
 from rtamt.midi.writer import as_midi
-from rtamt.models.weights import load_model
+from rtamt.models.weights import live_model, load_model
 from rtamt.notes import Performance, note_array
 from tests.helpers import assert_one_line, demo_audio, run
-from train.demo_clip import demo_notes
+from tests.scripted import render
 
 
 def lay_out(folder, names, notes, audio=None):
@@ -32,6 +36,26 @@ def test_the_mean_is_of_groups_and_not_of_clips(tmp_path):
     lay_out(tmp_path, ["big/a", "big/b", "big/c", "small/d"], demo_notes(), np.zeros(9))
     rows = score_groups(find_recordings(tmp_path), lambda recording: {"F1": float(recording.group == "big")})
     assert rows == [("big", {"F1": 1}), ("small", {"F1": 0}), ("mean", {"F1": 0.5})]
+
+
+def test_shares_are_pooled_within_a_group():
+    clips = [("a", Share.of([True])), ("a", Share.of([False] * 3)), ("a", Share.of([])), ("b", Share.of([True] * 9))]
+    rows = group_means([(group, {"whole": share}) for group, share in clips])
+    assert [row["whole"] for _, row in rows] == [0.25, 1, 0.625]
+
+
+def test_the_figures_at_home_count_what_the_engine_sent(tmp_path, scripted):
+    chords = [(at, at + 0.5, pitch, 80) for at in (0.5, 1.5) for pitch in (48, 60, 64, 67)]
+    heard = render([*chords[:-1], (2.5, 2.9, 90, 80)], 3, pedal=[(0.6, 0.8), (1.6, 1.8)])
+    lay_out(tmp_path / "staged", ["chords/a", "metronome/a"], note_array(chords), heard)
+    assert at_home(live_model("lstm"), {"pedal": True}, [], tmp_path) == pytest.approx(
+        {
+            "staged whole chords": 0.5,
+            "their false notes": 1 / 8,
+            "false presses a minute": 40,
+            "metronome notes a minute": 20,
+        }
+    )
 
 
 def test_a_message_is_timed_by_the_audio_fed_and_not_by_its_claim():

@@ -13,6 +13,7 @@ from rtamt import RtamtError
 from rtamt.assets import DEMO_CLIP
 from rtamt.cli.parsing import Parser, exit_code
 from rtamt.cli.transcribe import add_commands
+from rtamt.live.latency.clip import demo_notes
 from rtamt.midi.writer import as_midi
 from rtamt.notes import Performance, note_array
 from rtamt.offline.plan import plan
@@ -20,7 +21,6 @@ from rtamt.offline.transcription import Transcription
 from tests.audio.media import beeps, encode
 from tests.helpers import NO_JACK, assert_notes, assert_one_line, run, saved_notes
 from tests.scripted import TUNE, render
-from train.demo_clip import demo_notes
 
 MIDI = as_midi(Performance(note_array(TUNE)), 1, 120)
 

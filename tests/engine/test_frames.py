@@ -6,16 +6,12 @@ import pytest
 
 import rtamt
 from bench.accuracy.streaming import stream
-from rtamt.decoding.online import NoteDecoder
-from rtamt.engine.frames import SETTLING_HOPS, NetworkFrames
-from rtamt.frontend.cqt import design_bank
+from rtamt.engine.frames import NetworkFrames
+from rtamt.live.latency.clip import demo_notes
 from rtamt.metrics import live_score
 from rtamt.midi.reader import from_messages
 from rtamt.models.weights import load_model
-from rtamt.networks import layers
 from tests.helpers import assert_every_note_ends, demo_audio
-from train.demo_clip import demo_notes
-from train.notes.objective import predict
 
 
 @pytest.fixture(params=["lstm", "cnn"], scope="module")
@@ -44,18 +40,6 @@ def test_what_has_come_out_never_depends_on_later_audio(model, cut_s):
     assert first != second
     assert [out for out in first if out[0] <= cut_s] == [out for out in second if out[0] <= cut_s]
     assert all(message.time <= out_s for out_s, message in first)
-
-
-def test_training_and_streaming_compute_the_same_function(model, monkeypatch):
-    streamed = []
-    monkeypatch.setattr(NoteDecoder, "step", lambda _, outputs, *_rest: streamed.append(outputs) or [])
-    monkeypatch.setattr("train.notes.objective.WARM_UP_FRAMES", 0)
-    clips = demo_audio()[: 2 * 32000].reshape(2, -1)
-    rtamt.StreamingTranscriber(16000, model).process(clips[1])
-    hops = np.pad(clips, ((0, 0), (160 * SETTLING_HOPS, 0))).reshape(2, -1, 160).transpose(1, 0, 2)
-    trained = predict(model.network, model.params, design_bank(model.front_end, 16000), hops, layers.all_keys(2))
-    assert len(streamed) == 200
-    np.testing.assert_allclose(np.stack(trained, axis=1)[SETTLING_HOPS:, :, 1], streamed, atol=0.02)
 
 
 @pytest.mark.parametrize(

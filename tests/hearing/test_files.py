@@ -5,10 +5,10 @@ import pytest
 
 import rtamt
 from rtamt.assets import DEMO_CLIP
+from rtamt.live.latency.clip import demo_notes
 from rtamt.metrics import file_score
 from rtamt.notes import note_array
 from tests.helpers import piano
-from train.demo_clip import demo_notes
 
 
 def test_onsets_are_finer_than_a_frame(transcribe_audio):

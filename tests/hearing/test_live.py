@@ -9,13 +9,13 @@ import pytest
 import rtamt
 from bench.accuracy.delays import delays_ms
 from bench.accuracy.streaming import stream
+from rtamt.live.latency.clip import demo_notes
 from rtamt.metrics import file_score, live_score, match_live, match_onsets
 from rtamt.midi.reader import from_messages
 from rtamt.models.weights import load_model
 from rtamt.notes import note_array
 from rtamt.options import RESPONSES
 from tests.helpers import assert_every_note_ends, demo_audio, notes_of, pedal_moves, pedalled, piano
-from train.demo_clip import demo_notes
 from train.render import acoustics
 
 EVERY_KEY = [(0.3 + 0.6 * n, 0.7 + 0.6 * n, 21 + 37 * n % 88, 90) for n in range(88)]

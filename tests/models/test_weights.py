@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rtamt import RtamtError, StreamingTranscriber
-from rtamt.decoding.online import DecoderSettings
+from rtamt.decoding.online import DecoderSettings, OnsetThresholds
 from rtamt.frontend.cqt import CqtSettings
 from rtamt.models.weights import LiveModel, load_model, save_model
 from rtamt.networks.lstm import LstmSettings
@@ -25,7 +25,9 @@ def test_shipped_weights_are_small_and_hold_no_pickle():
 def test_a_file_carries_its_own_settings(tmp_path):
     shape = LstmSettings(partial_offsets=(-12, 0, 12), input_width=8, width=8, key_units=4)
     front_end = CqtSettings(hop_s=0.02, semitones=91)
-    model = LiveModel(shape.initial_params(91, 0), front_end, shape, DecoderSettings(early_threshold=3), {"seed": 0})
+    model = LiveModel(
+        shape.initial_params(91, 0), front_end, shape, DecoderSettings(fast=OnsetThresholds(3)), {"seed": 0}
+    )
     save_model(model, tmp_path / "tiny")
     loaded = load_model(tmp_path / "tiny")
     assert (loaded.front_end, loaded.network, loaded.decoder) == (front_end, shape, model.decoder)

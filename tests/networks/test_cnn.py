@@ -17,7 +17,9 @@ def test_one_new_column_a_hop_equals_the_network_on_the_whole_window():
     blank = model.network.initial_state(keys)
 
     def newest(state, first, last):
-        state, (outputs,) = run(model.params, state, jax.tree.map(lambda array: array[first : last + 1], frames), keys)
+        state, (outputs, _) = run(
+            model.params, state, jax.tree.map(lambda array: array[first : last + 1], frames), keys
+        )
         return state, np.stack(outputs._replace(pedal_logit=0 * outputs.pedal_logit))[
             :, -1
         ]  # the pedal alone remembers

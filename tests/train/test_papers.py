@@ -10,11 +10,12 @@ import soundfile
 
 from bench.accuracy.papers import papers
 from bench.report import Report
+from rtamt.live.latency.clip import demo_notes
 from rtamt.midi.writer import as_midi
 from rtamt.notes import Performance, note_array
 from tests.helpers import SOUNDFONT, assert_one_line, demo_audio, run
-from train.demo_clip import demo_notes
-from train.loop.trainer import TrainConfig, Trainer, read_log
+from train.loop.config import TrainConfig
+from train.loop.trainer import Trainer, read_log
 from train.papers import material, saputra, telila
 from train.papers.classifier import Classifier
 from train.papers.frames import FOLDS, Frames, Piece, frame_scores, split_fold

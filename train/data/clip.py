@@ -24,33 +24,45 @@ ClipSource = Callable[[np.random.Generator, float], Clip]
 """Draws a clip of a given length in seconds."""
 
 
-def with_edges(source: ClipSource) -> ClipSource:
-    """Now and then start or stop a clip abruptly, as files and streams do. The cut itself is no strike.
+@dataclass(frozen=True)
+class Mixture:
+    """A source that draws from one of two others."""
+
+    first: ClipSource
+    second: ClipSource
+    first_share: float
+
+    def __call__(self, rng: np.random.Generator, length_s: float) -> Clip:
+        return (self.first if rng.random() < self.first_share else self.second)(rng, length_s)
+
+
+@dataclass(frozen=True)
+class WithEdges:
+    """A source that now and then starts or stops a clip abruptly, as files and streams do. The cut is no strike.
 
     A first note that comes out of exact silence looks much like a cut, so those are made the commoner.
     """
 
-    def draw(rng: np.random.Generator, length_s: float) -> Clip:
-        clip = source(rng, length_s)
-        chance, cut_s = rng.random(), rng.uniform(0.3, 0.8) * length_s
-        notes, audio = clip.truth.notes.copy(), clip.audio.copy()
-        if len(notes) and notes["onset_s"][0] > 0.1 * length_s and chance < 0.7:
-            audio[: max(0, round((notes["onset_s"][0] + rng.uniform(-0.01, 0.008)) * SAMPLE_RATE))] = 0
+    source: ClipSource
+
+    def __call__(self, rng: np.random.Generator, length_s: float) -> Clip:
+        clip = self.source(rng, length_s)
+        chance, edge_s = rng.random(), rng.uniform(0.3, 0.8) * min(1, length_s)
+        notes, audio, pedal_s = clip.truth.notes.copy(), clip.audio.copy(), clip.truth.pedal_s
+        if len(notes) and notes["onset_s"][0] > 0.25 and chance < 0.6:
+            audio[: round((notes["onset_s"][0] + rng.uniform(-0.01, 0.008)) * SAMPLE_RATE)] = 0
             return replace(clip, audio=audio)
-        starts = chance < (0.012 if len(notes) else 0.4)
-        if starts:
-            audio[: round(cut_s * SAMPLE_RATE)] = 0
-            kept = notes["onset_s"] > cut_s - 0.03
-        elif chance < 0.04:
+        if chance < (0.06 if len(notes) else 0.5):
+            audio[: round(edge_s * SAMPLE_RATE)] = 0
+            kept = notes["onset_s"] > edge_s - 0.03
+        elif chance > 0.88:
+            cut_s = length_s - edge_s
             audio[round(cut_s * SAMPLE_RATE) :] = 0
             kept = notes["onset_s"] < cut_s - 0.01
-            notes["offset_s"] = np.minimum(notes["offset_s"], cut_s)
+            notes["offset_s"], pedal_s = np.minimum(notes["offset_s"], cut_s), np.minimum(pedal_s, cut_s)
         else:
             return clip
-        pedal_s = clip.truth.pedal_s if starts else np.minimum(clip.truth.pedal_s, cut_s)
-        return Clip(audio, Performance(notes[kept], pedal_s), clip.loudness_db[kept], pedal_known=False)
-
-    return draw
+        return Clip(audio, Performance(notes[kept], pedal_s), clip.loudness_db[kept], clip.pedal_known)
 
 
 def pick(rng: np.random.Generator, items: Sequence[T]) -> T:

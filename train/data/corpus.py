@@ -1,24 +1,20 @@
-"""The data folder: finding its pianos, MIDI, rooms and noise, and keeping some for validation."""
+"""The data folder: finding its pianos, MIDI, rooms and other sounds, and keeping some for validation."""
 
+import hashlib
 import re
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import joblib
-import numpy as np
+from typing import NamedTuple
 
 from rtamt.errors import RtamtError
 from rtamt.midi.reader import MIDI_SUFFIXES
-from train.data.clip import SAMPLE_RATE, rms
-from train.data.midi import ARCHIVE_SUFFIXES, load_collection
-from train.data.pianos import SOUNDFONT_SUFFIXES, load_piano
-from train.data.sounds import AUDIO_SUFFIXES, files_under, read_mono
-from train.render.acoustics import ROOM_S
-from train.render.renderer import Renderer
+from train.data.midi import ARCHIVE_SUFFIXES
+from train.data.pianos import SOUNDFONT_SUFFIXES
+from train.data.sounds import AUDIO_SUFFIXES, files_under
 
 _HOLD_OUT_EVERY = 8
+_SOUNDS = {"noise": "noise", "singing": "interference/singing", "drums": "interference/drums"}
 
 
 class Split(NamedTuple):
@@ -44,14 +40,24 @@ def _entries(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     return sorted(path for path in folder.glob("[!.]*") if path.is_dir() or path.suffix.lower() in suffixes)
 
 
+def _files(paths: Sequence[Path]) -> list[Path]:
+    """A folder stands for all that it holds."""
+    every = (file for path in paths for file in (sorted(path.rglob("[!.]*")) if path.is_dir() else [path]))
+    return [file for file in every if file.is_file()]
+
+
 def stamps(paths: Sequence[Path]) -> list[tuple[str, int, int]]:
-    """A key for a cache, which then notices a changed file. A folder stands for all that it holds."""
-    files = [file for path in paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path])]
-    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    """A key for a cache, which then notices a changed file."""
+    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in _files(paths)]
 
 
-def _load(loader: Callable[[Path], Any], path: Path, _stamps: object) -> Any:
-    return loader(path)
+def fingerprint(paths: Sequence[Path]) -> str:
+    """Of the files' names, sizes and first bytes, so that it is quick, and the same on a copy."""
+    digest = hashlib.sha256()
+    for path in _files(paths):
+        with path.open("rb") as file:
+            digest.update(ascii((path.name, path.stat().st_size)).encode() + file.read(2**16))
+    return digest.hexdigest()[:12]
 
 
 class Corpus:
@@ -62,42 +68,22 @@ class Corpus:
             if not path.exists():
                 raise RtamtError(f"{path} does not exist")
 
-        def sounds(kind: str) -> list[Path]:
-            return files_under(folder / kind, AUDIO_SUFFIXES) if folder else []
+        def sounds(place: str) -> Split:
+            return split(files_under(folder / place, AUDIO_SUFFIXES) if folder else [], hold_out)
 
         pianos = [*(_entries(folder / "pianos", SOUNDFONT_SUFFIXES) if folder else []), *soundfonts]
         self.pianos = split(pianos, hold_out, family=lambda path: path.name)
-        self.rooms = split(sounds("rooms"), hold_out)
-        self.noises = split(sounds("noise"), hold_out)
+        self.rooms = sounds("rooms")
+        self.sounds = {kind: sounds(place) for kind, place in _SOUNDS.items()}
         self.collections = _entries(folder / "midi", ARCHIVE_SUFFIXES + MIDI_SUFFIXES) if folder else []
         if not self.pianos.training:
             raise RtamtError("no piano to train on: give --soundfont, or --data with a pianos folder")
 
-    def renderers(self, cache: Path) -> tuple[Renderer, Renderer]:
-        """One for training and one for validation. A lone piano has to serve in both."""
-        cached = joblib.Memory(cache, verbose=0).cache(_load)
+    @property
+    def splits(self) -> dict[str, Split]:
+        return {"pianos": self.pianos, "rooms": self.rooms, **self.sounds}
 
-        def load(loader: Callable[[Path], Any], path: Path) -> Any:
-            return cached(loader, path.resolve(), stamps([path]))
-
-        collections = [pieces for path in self.collections if (pieces := load(load_collection, path))]
-
-        def renderer(pianos: list[Path], rooms: list[Path], noises: list[Path]) -> Renderer:
-            knocks = [file for piano in pianos for file in files_under(piano / "noises", AUDIO_SUFFIXES)]
-            return Renderer(
-                [load(load_piano, path) for path in pianos],
-                collections,
-                _levelled(rooms, 1.2 * ROOM_S),
-                _levelled(noises, 60),
-                _levelled([file for file in knocks if not file.name.startswith("string")], 0.25),
-            )
-
-        return (
-            renderer(self.pianos.training, self.rooms.training, self.noises.training),
-            renderer(self.pianos.held_out or self.pianos.training, self.rooms.held_out, self.noises.held_out),
-        )
-
-
-def _levelled(paths: Sequence[Path], length_s: float) -> list[np.ndarray]:
-    sounds = (read_mono(path, SAMPLE_RATE, length_s=length_s) for path in paths)
-    return [sound / rms(sound) for sound in sounds if sound.any()]
+    @property
+    def training(self) -> list[Path]:
+        """All that is trained on."""
+        return [*(path for parts in self.splits.values() for path in parts.training), *self.collections]

@@ -36,7 +36,12 @@ class Piano:
 
 
 def load_piano(path: Path) -> Piano:
-    return _assemble(path, _folder_notes(path) if path.is_dir() else _soundfont_notes(path))
+    return _assemble(path, piano_notes(path))
+
+
+def piano_notes(path: Path) -> Iterator[tuple[int, int, float, np.ndarray]]:
+    """Each recorded note's pitch, layer, cents and samples."""
+    return _folder_notes(path) if path.is_dir() else _soundfont_notes(path)
 
 
 def _folder_notes(folder: Path) -> Iterator[tuple[int, int, float, np.ndarray]]:

@@ -11,7 +11,7 @@ import soxr
 from rtamt.errors import RtamtError
 from rtamt.midi.reader import MIDI_SUFFIXES
 
-AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3", ".aif", ".aiff")
+AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".aif", ".aiff")
 
 
 def files_under(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:

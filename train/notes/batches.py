@@ -1,65 +1,68 @@
-"""From clips to the arrays of a training step: audio, the keys to learn from, and their targets."""
+"""From streams of audio to the arrays of training steps: windows of samples, the keys to learn from, and targets."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from rtamt.frontend.cqt import CqtSettings
-from rtamt.networks.outputs import ONSET_WINDOW_S
+from rtamt.networks.outputs import SECOND_CHANCE_S
 from rtamt.notes import KEYS, LOWEST_PITCH
 from train.data.clip import SAMPLE_RATE, Clip, ClipSource
+from train.loop.config import TrainConfig
 
-WARM_UP_FRAMES = 40  # fill the filters and the room, and are not learned from
-_NO_PIANO_WEIGHT = 8  # a false note is worse in a silence than in a chord
+_UNKNOWN_S = 0.24  # of a stream, which starts in mid-music: the network cannot know what came just before
+_FRESH_KEY_S = 0.08  # the same for a key that was left out of the last window
+_NO_PIANO_WEIGHT = 5  # a false note is worse in a silence than in a chord
 _IMPOSTORS = np.array([-24, -19, -12, -12, -7, -2, -1, 1, 2, 7, 12, 12, 12, 19, 19, 24, 28, 31, 36])
 
 
 class Targets(NamedTuple):
-    """Each is (frames, clips, keys)."""
+    """Each is (frames, clips, keys), in the smallest type that holds it, since a GPU takes gigabytes a minute."""
 
     age_s: np.ndarray  # since the key's last strike; long, if it had none
     sounding: np.ndarray
     velocity: np.ndarray  # 0 where the truth does not give it
     loudness_db: np.ndarray
     held: np.ndarray  # by the finger
-    pedal: np.ndarray  # the same for every key; -1 where the truth does not give it
+    pedal: np.ndarray  # (frames, clips, 1); -1 where the truth does not give it
 
 
 class Batch(NamedTuple):
-    hops: np.ndarray  # (WARM_UP_FRAMES + frames, clips, hop)
+    hops: np.ndarray  # (frames, clips, hop)
     keys: np.ndarray  # (clips, keys)
     key_weights: np.ndarray  # (clips, keys)
+    first_frames: np.ndarray  # (clips, keys): the first that counts in the loss
     targets: Targets
 
 
-def frame_targets(clip: Clip, frame_ends_s: np.ndarray) -> np.ndarray:
-    """The fields of ``Targets``, stacked as (fields, frames, KEYS)."""
-    stacked = np.zeros((len(Targets._fields), len(frame_ends_s), KEYS), np.float32)
-    targets = Targets(*stacked)
-    targets.age_s[:] = 100
-    targets.pedal[:] = clip.truth.pedal_down(frame_ends_s)[:, None] if clip.pedal_known else -1
+def frame_targets(clip: Clip, frame_ends_s: np.ndarray) -> Targets:
+    """Of (frames, KEYS)."""
+    shape = KEYS, len(frame_ends_s)
+    age_s, loudness_db, velocity = np.full(shape, 100, "f2"), np.zeros(shape, "f2"), np.zeros(shape, "u1")
+    sounding, held = np.zeros((2, *shape), bool)
     notes = zip(clip.truth.notes.tolist(), clip.truth.sustained()["offset_s"], clip.loudness_db, strict=True)
-    for (onset_s, key_up_s, pitch, velocity), damped_s, loudness_db in notes:
+    for (onset_s, key_up_s, pitch, touch), damped_s, level_db in notes:
         if 0 <= (key := pitch - LOWEST_PITCH) < KEYS:
-            first = np.searchsorted(frame_ends_s, onset_s, side="right")
-            after, times_s = np.s_[first:, key], frame_ends_s[first:]
-            targets.age_s[after] = times_s - onset_s
-            targets.sounding[after], targets.held[after] = times_s <= damped_s, times_s <= key_up_s
-            targets.velocity[after], targets.loudness_db[after] = velocity, loudness_db
-    return stacked
+            first, up, damped, old = np.searchsorted(
+                frame_ends_s, [onset_s, key_up_s, damped_s, onset_s + 0.5], "right"
+            )
+            young = np.s_[key, first:old]
+            age_s[young], velocity[young], loudness_db[young] = frame_ends_s[first:old] - onset_s, touch, level_db
+            sounding[key, first:damped] = held[key, first : min(up, damped)] = True
+    pedal = np.where(clip.pedal_known, clip.truth.pedal_down(frame_ends_s), -1).astype("i1")
+    return Targets(age_s.T, sounding.T, velocity.T, loudness_db.T, held.T, pedal[:, None])
 
 
-def choose_keys(rng: np.random.Generator, targets: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Keys with the most to teach: those struck, then those that ring or could be mistaken for them.
+def choose_keys(rng: np.random.Generator, targets: Targets, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Importance sampling of the keys: those struck, then those that ring or could be mistaken for them.
 
     Also returns each one's weight, the inverse of its chance, so that on average the loss is that of all keys.
     """
-    if count == KEYS:
-        return np.arange(KEYS), np.ones(KEYS)
-    struck = (targets[0] < ONSET_WINDOW_S).any(axis=0)
-    odds = 1.0 + 15.0 * struck + 4.0 * targets[1].any(axis=0)
+    struck = targets.age_s.min(axis=0) < SECOND_CHANCE_S
+    odds = 1.0 + 15.0 * struck + 12.0 * targets.sounding.any(axis=0)
     impostors = (np.flatnonzero(struck)[:, None] + _IMPOSTORS).ravel()
-    odds += 0.5 * np.bincount(impostors[(impostors >= 0) & (impostors < KEYS)], minlength=KEYS)
+    odds += 0.7 * np.bincount(impostors[(impostors >= 0) & (impostors < KEYS)], minlength=KEYS)
     odds[struck.argmax() : KEYS - struck[::-1].argmax()] += 0.5
     # The likeliest keys are certain, and the rest share what is left in proportion to their odds.
     rest = np.cumsum(np.sort(odds))[::-1][:count]
@@ -69,19 +72,39 @@ def choose_keys(rng: np.random.Generator, targets: np.ndarray, count: int) -> tu
     return keys, 1 / chance[keys]
 
 
-def draw_batch(
-    rng: np.random.Generator, source: ClipSource, front_end: CqtSettings, clips: int, frames: int, keys: int
-) -> Batch:
-    hop = front_end.hop_samples(SAMPLE_RATE)
-    ends_s = (1 + np.arange(WARM_UP_FRAMES + frames)) * hop / SAMPLE_RATE
-    hops, chosen, weights, targets = [], [], [], []
-    for _ in range(clips):
-        clip = source(rng, ends_s[-1])
-        every_key = frame_targets(clip, ends_s[WARM_UP_FRAMES:])
-        indices, weight = choose_keys(rng, every_key, keys)
-        hops.append(clip.audio.reshape(-1, hop))
-        chosen.append(indices)
-        weights.append(weight if len(clip.truth.notes) else _NO_PIANO_WEIGHT * weight)
-        targets.append(every_key[..., indices])
-    stacked = Targets(*np.stack(targets, axis=2))
-    return Batch(np.stack(hops, axis=1, dtype=np.float32), np.stack(chosen), np.stack(weights), stacked)
+@dataclass(frozen=True)
+class WindowDrawer:
+    """Renders a batch of streams, and cuts it into the batches of ``config.windows`` steps."""
+
+    source: ClipSource
+    front_end: CqtSettings
+    keys: int
+
+    def __call__(self, rng: np.random.Generator, config: TrainConfig) -> list[Batch]:
+        streams = [self._windows(rng, config) for _ in range(config.clips)]
+        batches = []
+        for clips in zip(*streams, strict=True):
+            hops, keys, weights, first_frames, targets = zip(*clips, strict=True)
+            stacked = Targets(*(np.stack(field, axis=1) for field in zip(*targets, strict=True)))
+            by_key = np.array(keys, "i4"), np.array(weights, "f4"), np.array(first_frames, "i4")
+            batches.append(Batch(np.stack(hops, axis=1, dtype="f4"), *by_key, stacked))
+        return batches
+
+    def _windows(self, rng: np.random.Generator, config: TrainConfig) -> list[Batch]:
+        """One stream's, with no axis for the clips."""
+        hop, hop_s = self.front_end.hop_samples(SAMPLE_RATE), self.front_end.hop_s
+        ends_s = (1 + np.arange(config.windows * config.frames)) * hop / SAMPLE_RATE
+        clip = self.source(rng, ends_s[-1])
+        hops, every_key = clip.audio.reshape(-1, hop), frame_targets(clip, ends_s)
+        windows, known = [], np.zeros(KEYS, bool)
+        for start in range(0, len(ends_s), config.frames):
+            targets = Targets(*(field[start : start + config.frames] for field in every_key))
+            keys, weights = np.arange(KEYS), np.ones(KEYS)
+            if self.keys < KEYS:
+                keys, weights = choose_keys(rng, targets, self.keys)
+                targets = Targets(*(field[:, keys] for field in targets[:-1]), pedal=targets.pedal)  # type: ignore[misc]
+            first = np.maximum(_FRESH_KEY_S / hop_s * ~known[keys], _UNKNOWN_S / hop_s - start).round()
+            known = np.bincount(keys, minlength=KEYS) > 0
+            weights *= 1 if len(clip.truth.notes) else _NO_PIANO_WEIGHT
+            windows.append(Batch(hops[start : start + config.frames], keys, weights, first, targets))
+        return windows

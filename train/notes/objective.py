@@ -5,78 +5,98 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import optax
+from optax import huber_loss
+from optax import sigmoid_binary_cross_entropy as cross_entropy
 
 from rtamt.frontend import features
 from rtamt.frontend.cqt import FilterBank
-from rtamt.networks import bilstm
+from rtamt.networks import bilstm, forward
 from rtamt.networks.bilstm import BilstmSettings
-from rtamt.networks.forward import LiveNetwork
-from rtamt.networks.layers import Params
-from rtamt.networks.outputs import ONSET_WINDOW_S, BilstmOutputs, FrameOutputs
-from train.notes.batches import WARM_UP_FRAMES, Batch, Targets
+from rtamt.networks.forward import LiveNetwork, StreamState
+from rtamt.networks.layers import Hidden, Params
+from rtamt.networks.outputs import ONSET_WINDOW_S, SECOND_CHANCE_S, FrameOutputs
+from rtamt.notes import KEYS
+from train.notes.batches import Batch, Targets
 
-_SETTLING_FRAMES = 8  # the network starts in mid-music, and cannot know what came just before
-_STRIKE_WEIGHT = 1.5
+Network = LiveNetwork | BilstmSettings
+
+_BACKWARD_SETTLING_FRAMES = 8  # the backward pass starts in mid-music too
+_ONSET_WEIGHT = 1.5
 _URGENT_S = 0.004, 0.024  # after any strike: what a live network decides here sets its delay
 _URGENT_WEIGHT = 3
 _KEYS_PER_LOSS = 32  # losses are sums over keys, so that silent keys do not dilute them
 
 
+def initial_state(settings: Network, bank: FilterBank, clips: int) -> StreamState:
+    return forward.initial_state(settings.forward if isinstance(settings, BilstmSettings) else settings, bank, clips)
+
+
 def predict(
-    settings: LiveNetwork | BilstmSettings, params: Params, bank: FilterBank, hops: jax.Array, keys: jax.Array
-) -> Any:
-    """The network's output (frames, clips, keys) for whole clips, less their warm-up."""
-    _, frames = features.extract(bank, features.initial_state(bank, len(keys)), hops)
-    frames = jax.tree.map(lambda array: array[WARM_UP_FRAMES:], frames)
-    if not isinstance(settings, BilstmSettings):
-        state: Any = settings.initial_state(keys)
-        return settings.run(params, state, frames, keys)[1][0]
-    _, seen = settings.forward.run(params["forward"], settings.forward.initial_state(keys), frames, keys)
-    return seen[0], bilstm.backward_pass(settings, params, bilstm.end_state(settings, keys), seen, keys)[1]
+    settings: Network, params: Params, bank: FilterBank, state: StreamState, hops: jax.Array, keys: jax.Array
+) -> tuple[StreamState, list[tuple[Any, Hidden]]]:
+    """One window of some streams. Gives the live network's output for ``keys``, and then any backward pass's.
+
+    ``state`` is of all the keys. One that is left out of a window starts afresh in the next.
+    """
+    live, own = (settings.forward, params["forward"]) if isinstance(settings, BilstmSettings) else (settings, params)
+    front_end, frames = features.extract(bank, state.front_end, hops)
+    chosen = jax.nn.one_hot(keys, KEYS)
+
+    def by_key(pattern: str, network: Any) -> Any:
+        def pick(array: jax.Array) -> jax.Array:
+            return jnp.einsum(pattern, chosen, array, precision="highest") if array.ndim == 3 else array
+
+        return network if keys.shape[-1] == KEYS else jax.tree.map(pick, network)
+
+    network, seen = live.run(own, by_key("csk,ckn->csn", state.network), frames, keys)
+    passes: list[tuple[Any, Hidden]] = [seen]
+    if isinstance(settings, BilstmSettings):
+        passes.append(bilstm.backward_pass(settings, params, bilstm.end_state(settings, keys), seen, keys)[1])
+    return StreamState(front_end, by_key("csk,csn->ckn", network)), passes
 
 
-def _frame_losses(outputs: FrameOutputs, targets: Targets, *, live: bool) -> jax.Array:
+def _frame_losses(outputs: FrameOutputs, hidden: Hidden, targets: Targets, *, live: bool) -> jax.Array:
     age_s = targets.age_s
     struck = age_s < ONSET_WINDOW_S
     # The first milliseconds hold almost nothing to hear, and nobody needs the window's end placed exactly.
-    weight = jnp.where(struck, _STRIKE_WEIGHT * jnp.minimum(age_s / 0.01, 1), age_s > ONSET_WINDOW_S + 0.02)
+    audible = jnp.minimum(age_s / 0.01, 1)
     urgent = live & ((age_s > _URGENT_S[0]) & (age_s < _URGENT_S[1])).any(axis=-1, keepdims=True)
-    strike_weight = jnp.where(urgent, _URGENT_WEIGHT, 1) * weight
+    onset_weight = jnp.where(struck, _ONSET_WEIGHT * audible, age_s > ONSET_WINDOW_S + 0.02)
+    onset_weight *= jnp.where(urgent, _URGENT_WEIGHT, 1)
 
-    def detection(struck_logit: jax.Array, sounding_logit: jax.Array) -> jax.Array:
-        cross_entropy = optax.sigmoid_binary_cross_entropy
-        strikes = strike_weight * cross_entropy(struck_logit, struck)
-        return strikes + 0.2 * cross_entropy(sounding_logit, targets.sounding)
+    def detection(onset_logit: jax.Array, frame_logit: jax.Array) -> jax.Array:
+        return onset_weight * cross_entropy(onset_logit, struck) + 0.2 * cross_entropy(frame_logit, targets.sounding)
 
-    force = 0.16 * optax.huber_loss((outputs.velocity - targets.velocity) / 8)
-    force += 0.4 * optax.huber_loss((outputs.loudness_db - targets.loudness_db) / 2.5)
-    description = 0.15 * optax.huber_loss((outputs.age_s - age_s) / 0.01) + force * (targets.velocity > 0)
-    return (
+    force = 0.16 * huber_loss((outputs.velocity - targets.velocity) / 8)
+    force = (force + 0.4 * huber_loss((outputs.loudness_db - targets.loudness_db) / 2.5)) * (targets.velocity > 0)
+    losses = (
         detection(outputs.onset_logit, outputs.frame_logit)
-        + 0.25 * detection(outputs.aux_onset_logit, outputs.aux_frame_logit)
-        + jnp.where(struck, weight * description / _STRIKE_WEIGHT, 0)
-        + 0.012 * optax.sigmoid_binary_cross_entropy(outputs.pedal_logit, targets.pedal) * (targets.pedal >= 0)
+        + 0.25 * sum(detection(aux[..., 0], aux[..., 1]) for aux in hidden.aux_logits) / len(hidden.aux_logits)
+        + jnp.where(struck, audible * (0.15 * huber_loss((outputs.age_s - age_s) / 0.01) + force), 0)
+        + 0.012 * cross_entropy(outputs.pedal_logit, targets.pedal) * (targets.pedal >= 0)
     )
+    if not live:
+        return losses
+    older = ~struck & (age_s < SECOND_CHANCE_S)
+    counted = older | (age_s < ONSET_WINDOW_S - 0.02) | (age_s > SECOND_CHANCE_S + 0.05)
+    dating = 0.03 * huber_loss((outputs.second_chance_age_s - age_s) / 0.02)
+    second_chance = 0.5 * counted * cross_entropy(outputs.second_chance_logit, older)
+    return losses + second_chance + jnp.where(older, dating + 0.1 * force, 0)
 
 
-def _file_losses(live: FrameOutputs, final: BilstmOutputs, targets: Targets) -> jax.Array:
-    cross_entropy = optax.sigmoid_binary_cross_entropy
-    outputs = final.frame
-    return (
-        _frame_losses(outputs, targets, live=False)
-        + _frame_losses(live, targets, live=True)  # in full, so that the forward network is a live model too
-        + 0.2 * cross_entropy(outputs.frame_logit, targets.sounding)
-        + 0.05 * cross_entropy(final.held_logit, targets.held)
-    )
-
-
-def loss(params: Params, settings: LiveNetwork | BilstmSettings, bank: FilterBank, batch: Batch) -> jax.Array:
-    output = predict(settings, params, bank, jnp.asarray(batch.hops), jnp.asarray(batch.keys))
-    if not isinstance(settings, BilstmSettings):
-        losses = _frame_losses(output, batch.targets, live=True)[_SETTLING_FRAMES:]
-    else:
-        losses = _file_losses(output[0], output[1], batch.targets)[_SETTLING_FRAMES:-_SETTLING_FRAMES]
-    return (losses * batch.key_weights).sum(axis=-1).mean() / _KEYS_PER_LOSS
+def loss(
+    settings: Network, params: Params, bank: FilterBank, state: StreamState, batch: Batch
+) -> tuple[jax.Array, StreamState]:
+    state, passes = predict(settings, params, bank, state, jnp.asarray(batch.hops), jnp.asarray(batch.keys))
+    targets = jax.tree.map(lambda field: jnp.asarray(field, jnp.float32), batch.targets)
+    losses = _frame_losses(*passes[0], targets, live=True)  # in full, so a bilstm's forward network is a live model too
+    for final, hidden in passes[1:]:
+        backward = _frame_losses(final.frame, hidden, targets, live=False)
+        backward += 0.2 * cross_entropy(final.frame.frame_logit, targets.sounding)
+        backward += 0.05 * cross_entropy(final.held_logit, targets.held)
+        losses += backward.at[-_BACKWARD_SETTLING_FRAMES:].set(0)
+    weights = batch.key_weights * (jnp.arange(len(losses))[:, None, None] >= batch.first_frames)
+    return (losses * weights).sum(axis=-1).mean() / _KEYS_PER_LOSS, state
 
 
 def optimiser(*, muon: bool = True) -> optax.GradientTransformation:

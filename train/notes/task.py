@@ -1,5 +1,6 @@
-"""How rtamt's own networks learn: from an endless source of clips."""
+"""How rtamt's own networks learn: along an endless source of streams."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -10,39 +11,37 @@ from jax.sharding import PartitionSpec
 
 from rtamt.frontend.cqt import design_bank
 from rtamt.models.weights import Model, save_model
+from rtamt.networks.forward import StreamState
 from rtamt.networks.layers import Params
-from rtamt.notes import KEYS
 from train.data.clip import SAMPLE_RATE, Clip, ClipSource
-from train.loop.trainer import BATCH_AXIS, TrainConfig
+from train.loop.config import TrainConfig
+from train.loop.trainer import BATCH_AXIS
 from train.notes import objective
-from train.notes.batches import Batch, Targets, draw_batch
+from train.notes.batches import Batch, WindowDrawer
 from train.notes.validation import validate
-
-_FEW_KEYS = 28
-_ALL_KEYS_SHARE = 0.02  # of the steps, at the end: each key then hears from all its neighbours, as it will live
 
 
 class NoteTask:
-    def __init__(self, model: Model, source: ClipSource, held_out: list[Clip], *, all_keys: bool = False) -> None:
-        self._all_keys_share = 1 if all_keys else _ALL_KEYS_SHARE
-        self._model, self._source, self._held_out = model, source, held_out
+    def __init__(self, model: Model, source: ClipSource, held_out: list[Clip], keys: int) -> None:
+        self._model, self._held_out = model, held_out
         self._bank = jax.device_get(design_bank(model.front_end, SAMPLE_RATE))
+        self.draw_windows: Callable[[np.random.Generator, TrainConfig], list[Any]]
+        self.draw_windows = WindowDrawer(source, model.front_end, keys)
         self.first_params = model.params
         self.optimiser = objective.optimiser()
-        parts = asdict(model.network, dict_factory=lambda sizes: {name: size for name, size in sizes if size})
-        self.identity: dict[str, Any] = {"network": parts, "--all-keys": all_keys or None}
+        self.identity: dict[str, Any] = {"network": asdict(model.network), "front end": asdict(model.front_end)}
+        self.identity["number of keys"] = keys
         first, second = PartitionSpec(BATCH_AXIS), PartitionSpec(None, BATCH_AXIS)
-        self.batch_axes = Batch(second, first, first, Targets(*[second] * len(Targets._fields)))  # type: ignore
+        self.batch_axes: Any = Batch(second, first, first, first, second)  # type: ignore[arg-type]
 
-    def draw(self, rng: np.random.Generator, config: TrainConfig, step: int) -> Batch:
-        keys = KEYS if step >= (1 - self._all_keys_share) * config.steps else _FEW_KEYS
-        return draw_batch(rng, self._source, self._model.front_end, config.clips, config.frames, keys)
+    def initial_state(self, clips: int) -> StreamState:
+        return objective.initial_state(self._model.network, self._bank, clips)
 
-    def loss(self, params: Params, batch: Batch) -> jax.Array:
-        return objective.loss(params, self._model.network, self._bank, batch)
+    def stream_loss(self, params: Params, state: StreamState, batch: Batch) -> tuple[jax.Array, StreamState]:
+        return objective.loss(self._model.network, params, self._bank, state, batch)
 
     def validate(self, params: Params) -> dict[str, float]:
-        return validate(replace(self._model, params=params), self._bank, self._held_out)
+        return validate(replace(self._model, params=params), self._held_out)
 
     def save(self, params: Params, training: dict[str, Any], path: Path) -> None:
         save_model(replace(self._model, params=params, training=training), path)

@@ -1,56 +1,88 @@
-"""Scoring a model on a fixed set of clips that it never trains on."""
+"""Scoring a model on a fixed set of clips that it never trains on. Its outputs are computed once, for any decoder."""
+
+from dataclasses import replace
+from typing import Any
 
 import jax
 import numpy as np
 
+from rtamt import metrics
 from rtamt.decoding.offline import FileDecoder
-from rtamt.frontend.cqt import FilterBank
-from rtamt.metrics import file_score, live_score
-from rtamt.models.weights import LiveModel, Model
+from rtamt.frontend.cqt import design_bank
+from rtamt.models.weights import FileModel, LiveModel, Model
 from rtamt.networks import layers
+from rtamt.notes import Performance
 from train.data.clip import SAMPLE_RATE, Clip, ClipSource
-from train.notes.batches import WARM_UP_FRAMES
-from train.notes.objective import predict
+from train.notes import objective
 from train.notes.replay import record
 
-CLIP_S = 6.0
-_EDGE_S = 0.1
+CLIP_S = 8.0
+_SCORED_S = 0.4, CLIP_S - 0.25  # a strike at a clip's edge cannot be heard whole
 _USUAL_DELAY_S = 0.025
 _SEED = 0  # the same clips for every run, so that runs compare
-_predict = jax.jit(predict, static_argnums=0)
+_predict = jax.jit(objective.predict, static_argnums=0)
 
 
 def draw_clips(source: ClipSource, count: int) -> list[Clip]:
     return [source(np.random.default_rng([_SEED, index, 1]), CLIP_S) for index in range(count)]
 
 
-def _laid_end_to_end(clips: list[np.ndarray], start_s: float, lag_s: float = 0.0) -> np.ndarray:
-    """All the clips' notes on one clock, but for those struck at a clip's edges."""
-    joined = []
-    for index, notes in enumerate(clips):
-        notes = notes[(notes["onset_s"] - lag_s > start_s + _EDGE_S) & (notes["onset_s"] - lag_s < CLIP_S - _EDGE_S)]
+def _end_to_end(clips: list[Performance], lag_s: float = 0.0) -> Performance:
+    """All the clips on one clock, with their notes lengthened by the pedal."""
+    joined, presses = [], []
+    for index, clip in enumerate(clips):
+        notes = clip.sustained()
+        notes = notes[(notes["onset_s"] - lag_s > _SCORED_S[0]) & (notes["onset_s"] - lag_s < _SCORED_S[1])]
         notes["onset_s"] += index * CLIP_S
         notes["offset_s"] = np.minimum(notes["offset_s"], CLIP_S) + index * CLIP_S
         joined.append(notes)
-    return np.concatenate(joined)
+        presses.append(clip.pedal_s.clip(0, CLIP_S) + index * CLIP_S)
+    return Performance(np.concatenate(joined), np.concatenate(presses))
 
 
-def validate(model: Model, bank: FilterBank, clips: list[Clip]) -> dict[str, float]:
+class LiveValidation:
+    def __init__(self, model: LiveModel, clips: list[Clip], *, half_hops: bool = False) -> None:
+        self._model, self._truth = model, _end_to_end([clip.truth for clip in clips])
+        self._replays = [record(model, clip.audio, SAMPLE_RATE, half_hops=half_hops) for clip in clips]
+        self._unpedalled = [
+            len(clip.truth.notes) > 0 and not clip.truth.pedal_down(np.arange(0, CLIP_S, 0.1)).any() for clip in clips
+        ]
+
+    def figures(self, decoder: Any, response: str = "balanced") -> dict[str, float]:
+        model = replace(self._model, decoder=decoder)
+        clips = [replay.decode(model, response=response, pedal=True) for replay in self._replays]
+        truth, found = self._truth, _end_to_end(clips, _USUAL_DELAY_S)
+        presses = [len(clip.pedal_s) for clip, none in zip(clips, self._unpedalled, strict=True) if none]
+        pairs = metrics.match_live(truth.notes, found.notes, metrics.SECOND_CHANCE_LATEST_S)
+        return {
+            **metrics.live_score(truth.notes, found.notes)._asdict(),
+            "f1_by_250_ms": metrics.f1_score(truth.notes, found.notes, pairs),
+            "whole_chords": metrics.whole_chords(truth.notes, pairs),
+            "cut_notes": metrics.cut_notes(truth.notes, found.notes, pairs),
+            "pedal": metrics.pedal_accuracy(truth, found),
+            "false_presses_a_minute": 60 * sum(presses) / CLIP_S / max(1, len(presses)),
+        }
+
+
+class FileValidation:
+    def __init__(self, model: FileModel, clips: list[Clip]) -> None:
+        bank, self._truth = design_bank(model.front_end, SAMPLE_RATE), _end_to_end([clip.truth for clip in clips])
+        hop, state, self._outputs = len(bank.drive), objective.initial_state(model.network, bank, 1), []
+        self._hop_s = hop / SAMPLE_RATE
+        for clip in clips:
+            hops = clip.audio[: len(clip.audio) // hop * hop].reshape(-1, 1, hop)
+            final, _ = _predict(model.network, model.params, bank, state, hops, layers.all_keys(1))[1][1]
+            self._outputs.append(jax.tree.map(lambda array: np.asarray(array)[:, 0], final))
+
+    def figures(self, decoder: Any) -> dict[str, float]:
+        clips = []
+        for outputs in self._outputs:
+            (decoding := FileDecoder(decoder, self._hop_s, self._hop_s)).add(outputs)
+            clips.append(decoding.finish(CLIP_S))
+        return metrics.file_score(self._truth.notes, _end_to_end(clips).notes)._asdict()
+
+
+def validate(model: Model, clips: list[Clip]) -> dict[str, float]:
     """Live metrics for a live model, and file metrics for a file model, over all the clips together."""
-    hop = len(bank.drive)
-    frames = len(clips[0].audio) // hop
-    ends_s = (1 + np.arange(WARM_UP_FRAMES, frames)) * hop / SAMPLE_RATE
-    found = []
-    for clip in clips:
-        if isinstance(model, LiveModel):
-            found.append(record(model, clip.audio, SAMPLE_RATE).decode(model).sustained())
-            continue
-        hops = clip.audio[: frames * hop].reshape(frames, 1, hop)
-        _, output = _predict(model.network, model.params, bank, hops, layers.all_keys(1))
-        decoder = FileDecoder(model.decoder, hop / SAMPLE_RATE, first_frame_s=ends_s[0])
-        decoder.add(jax.tree.map(lambda array: np.asarray(array)[:, 0], output))
-        found.append(decoder.finish(CLIP_S).sustained())
-    truth = _laid_end_to_end([clip.truth.sustained() for clip in clips], ends_s[0])
-    if isinstance(model, LiveModel):
-        return live_score(truth, _laid_end_to_end(found, ends_s[0], _USUAL_DELAY_S))._asdict()
-    return file_score(truth, _laid_end_to_end(found, ends_s[0]))._asdict()
+    validation = LiveValidation(model, clips) if isinstance(model, LiveModel) else FileValidation(model, clips)
+    return validation.figures(model.decoder)

@@ -1,9 +1,8 @@
-"""Wider layers for a trained LSTM or BiLSTM. The new units start random and unheard, so its notes stay the same."""
+"""Wider layers for a trained LSTM or BiLSTM. The new units start random, with no effect, so its notes stay the same."""
 
 from dataclasses import replace
 from typing import Any
 
-import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
@@ -33,16 +32,18 @@ def _leading_inputs(shape: Any, path: tuple[str, ...]) -> list[int]:
     forward = shape.forward if isinstance(shape, BilstmSettings) else shape
     width, backward = forward.width, path[0] == "backward"
     units = shape.backward_units if backward else forward.key_units
-    if "keys" in path:
-        return [width, units]
+    layer = path[-3] if "gates" in path else path[-2]
+    if layer in ("evidence", "early_head"):
+        return [width, width] if backward else [forward.input_width]
     return {
         "refinement": [forward.semitone_width],
-        "evidence": [width, width] if backward else [forward.input_width],
+        "keys": [width, units],
         "lone_head": [units],
         "verdict": [units, width],
+        "residual": [width],
         "head": [width],
         "traits": [width],
-    }.get(path[-2], [])
+    }.get(layer.rstrip("_0123456789"), [])
 
 
 def _places(old: list[int], new: list[int], count: int) -> np.ndarray:
@@ -55,7 +56,7 @@ def _places(old: list[int], new: list[int], count: int) -> np.ndarray:
 
 def widened(model: Model, factor: float, seed: int) -> Model:
     wide = replace(model, network=_scaled(model.network, factor))
-    params = flatten_dict(jax.tree.map(np.array, wide.random_params(seed)))
+    params = flatten_dict(wide.random_params(seed))
     for path, old in flatten_dict(model.params).items():
         new, gates = params[path], 3 if "gates" in path else 1
         columns = _places([old.shape[-1] // gates] * gates, [new.shape[-1] // gates] * gates, old.shape[-1])

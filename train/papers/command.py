@@ -12,7 +12,8 @@ import numpy as np
 from rtamt.atomic import write_atomically
 from rtamt.errors import RtamtError, printable
 from train.data.corpus import Corpus
-from train.loop.trainer import TrainConfig, Trainer
+from train.loop.config import TrainConfig
+from train.loop.trainer import Trainer
 from train.papers import material
 from train.papers.classifier import Classifier
 from train.papers.frames import FOLDS, Frames, frame_scores, split_fold

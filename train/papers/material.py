@@ -11,10 +11,11 @@ from tqdm import tqdm
 
 from train.data.clip import SAMPLE_RATE
 from train.data.corpus import Corpus, stamps
-from train.data.recordings import read_truth, truth_path
 from train.data.sounds import AUDIO_SUFFIXES, files_under, read_mono
 from train.papers import saputra, telila
 from train.papers.frames import Piece
+from train.render.loading import load_renderers
+from train.render.recordings import read_truth, truth_path
 
 
 def _made(_key: object, make: Callable[[], Any]) -> Any:
@@ -42,11 +43,10 @@ def rendered_pieces(corpus: Corpus, count: int, cache: Path) -> list[Piece]:
     """From the pianos, rooms and noises that are not held out."""
 
     def render() -> list[Piece]:
-        clips = saputra.rendered_clips(corpus.renderers(cache)[0].render, saputra.RENDERED_PIECE_S)
+        clips = saputra.rendered_clips(load_renderers(corpus, cache)[0].render, saputra.RENDERED_PIECE_S)
         return [saputra.piece(clip.audio, clip.truth) for clip in _progress(islice(clips, count), count)]
 
-    sources = [*corpus.pianos.training, *corpus.rooms.training, *corpus.noises.training, *corpus.collections]
-    return _cached(cache, ("rendered", count, stamps(sources)), render)
+    return _cached(cache, ("rendered", count, stamps(corpus.training)), render)
 
 
 def songs(soundfont: Path, numbers: Sequence[int], length_s: float, cache: Path, *, silent_frames: bool) -> list[Piece]:

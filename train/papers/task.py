@@ -12,7 +12,8 @@ import optax
 from jax.sharding import PartitionSpec
 
 from rtamt.networks.layers import Params
-from train.loop.trainer import BATCH_AXIS, HELD_OUT_LOSS, TrainConfig
+from train.loop.config import TrainConfig
+from train.loop.trainer import BATCH_AXIS, HELD_OUT_LOSS
 from train.papers.classifier import Classifier, Examples, logits
 from train.papers.frames import Frames, frame_scores
 

@@ -1,4 +1,4 @@
-"""Between the piano and the first sample: the room, other sounds, and the microphone."""
+"""Between the piano and the first sample: the room and the microphone."""
 
 from collections.abc import Sequence
 
@@ -82,37 +82,6 @@ def hum(rng: np.random.Generator, samples: int) -> np.ndarray:
     if rng.random() < 0.5:
         wave[: rng.integers(samples)] = 0
     return wave.astype(np.float32)
-
-
-def household(rng: np.random.Generator, noises: Sequence[np.ndarray], samples: int) -> np.ndarray:
-    """A stretch of a recorded noise or voice, at a random speed. The whole recording has an RMS of 1."""
-    lengths = np.array([len(noise) for noise in noises]).clip(max=8 * SAMPLE_RATE) ** 1.5  # speech is long, and hardest
-    noise = noises[rng.choice(len(noises), p=lengths / lengths.sum())]
-    speed = log_uniform(rng, 0.65, 1.5)
-    start = rng.uniform(-0.5 * samples, max(0, len(noise) - samples))
-    return np.interp(start + speed * np.arange(samples), np.arange(len(noise)), noise, 0, 0).astype(np.float32)
-
-
-def voice(rng: np.random.Generator, samples: int) -> np.ndarray:
-    """Somebody talking, humming or singing, with an RMS of about 1. Recorded voices are too few to learn from alone."""
-    out = np.zeros(samples + SAMPLE_RATE)
-    usual_hz, wander, start = log_uniform(rng, 85, 380), log_uniform(rng, 0.02, 0.2), int(rng.integers(samples // 3))
-    while start < samples:
-        length = round(log_uniform(rng, 0.08, 0.6) * SAMPLE_RATE)
-        along = np.linspace(0, 1, length)
-        glide = np.polyval(rng.normal(0, wander, 3), along)
-        tremble = np.interp(along, np.linspace(0, 1, length // 200), rng.normal(0, 0.008, length // 200))
-        cycles = np.cumsum(usual_hz * np.exp(glide + tremble) / SAMPLE_RATE)
-        pulses = np.where(cycles % 1 < 0.6, np.sin(np.pi * (cycles % 1) / 0.6) ** 2 * (cycles % 1), 0)
-        sound = np.diff(pulses, prepend=0) + rng.normal(0, log_uniform(rng, 1e-4, 3e-3), length)
-        for low_hz, high_hz in ((270, 850), (850, 2400), (2300, 3300)):  # a vowel's resonances
-            pole = np.exp(np.pi * (2j * rng.uniform(low_hz, high_hz) - rng.uniform(60, 200)) / SAMPLE_RATE)
-            sound = signal.lfilter([1], [1, -2 * pole.real, abs(pole) ** 2], sound)
-        rise = np.minimum(1, np.arange(length) / (log_uniform(rng, 0.01, 0.08) * SAMPLE_RATE))
-        envelope = rise * np.minimum(1, (1 - along) / rng.uniform(0.15, 0.7)) * rng.lognormal(0, 0.5)
-        out[start : start + length] += sound / rms(sound) * envelope
-        start += length + round(rng.exponential(0.1) * SAMPLE_RATE)
-    return out[:samples].astype(np.float32)
 
 
 def narrow(rng: np.random.Generator, audio: np.ndarray) -> np.ndarray:

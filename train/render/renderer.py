@@ -1,17 +1,37 @@
-"""Endless labelled audio: a score, played on a new piano, in a new room."""
+"""Endless labelled audio: some music, played on a new piano, in a new room."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from rtamt.notes import Performance, note_array
-from train.data.clip import SAMPLE_RATE, Clip, rms
+from train.data.clip import SAMPLE_RATE, Clip, log_uniform, pick, rms
 from train.data.pianos import Piano
-from train.render import acoustics, instrument, music
+from train.render import acoustics, instrument, interference, music
+from train.render.exercises import exercise
 
-_NO_PIANO_SHARE = 0.11
-_RANDOM_SHARE = 0.15
+_MUSIC = {"none": 0.09, "random": 0.11, "exercise": 0.25, "excerpt": 0.55}  # the share of each
+# Each sound's share of the clips with a piano and of those with none, and its level under the piano's, in dB.
+_INTERFERENCE = {
+    "none": (0.54, 0.05, (0, 0)),
+    "noise": (0.08, 0.25, (3, 35)),
+    "talk": (0.12, 0.28, (-2, 18)),
+    "voice": (0.03, 0.1, (0, 25)),
+    "singing": (0.04, 0.12, (0, 20)),
+    "metronome": (0.1, 0.1, (-6, 18)),
+    "drums": (0.03, 0.1, (0, 20)),
+    "backing": (0.03, 0, (3, 20)),
+    "doubling": (0.03, 0, (4, 20)),
+}
 _BIN_BELOW_NOTE_DB = 7  # a note's loudness is near the level of its strongest CQT bin
+
+
+def _under(rng: np.random.Generator, low_db: float, high_db: float) -> float:
+    return 10 ** (-rng.uniform(low_db, high_db) / 20)
+
+
+def _choose(rng: np.random.Generator, shares: dict[str, float]) -> str:
+    return str(rng.choice(list(shares), p=np.array(list(shares.values())) / sum(shares.values())))
 
 
 @dataclass(frozen=True)
@@ -19,50 +39,73 @@ class Renderer:
     """The material for rendering. All but the pianos may be empty."""
 
     pianos: list[Piano]
-    collections: list[list[Performance]]
-    rooms: list[np.ndarray]
-    noises: list[np.ndarray]
-    knocks: list[np.ndarray]
+    collections: list[list[Performance]] = field(default_factory=list)
+    rooms: list[np.ndarray] = field(default_factory=list)
+    sounds: dict[str, list[np.ndarray]] = field(default_factory=dict)  # noise, talk, singing and drums
+    knocks: list[np.ndarray] = field(default_factory=list)
     dry: bool = False  # the piano alone: no room, microphone or other sound
 
     def render(self, rng: np.random.Generator, length_s: float) -> Clip:
-        samples = round(length_s * SAMPLE_RATE)
-        performance = self._score(rng, length_s)
+        samples, beat_s = round(length_s * SAMPLE_RATE), 60 / log_uniform(rng, 48, 160)
+        beats_s = np.arange(rng.uniform(-beat_s, 0), length_s + 2 * beat_s + 1, beat_s)
+        performance = self._music(rng, beats_s, length_s)
         audio, loudness_db = instrument.play(rng, self.pianos, performance, samples)
         has_piano = bool(audio.any())
         piano_rms = rms(audio) if has_piano else 1.0
         audio /= piano_rms
+        if not self.dry:
+            if self.knocks and rng.random() < 0.6:
+                audio += instrument.action_noise(rng, self.knocks, performance, samples) / max(piano_rms, 1)
+            kind = _choose(rng, {name: row[0] if has_piano else row[1] for name, row in _INTERFERENCE.items()})
+            other = self.interference(rng, kind, performance, beats_s, samples)
+            audio += other * (_under(rng, *_INTERFERENCE[kind][2]) if has_piano else 1)
+            audio = self._recorded(rng, audio, has_piano=has_piano)
+        gain = _under(rng, 12, 66)
+        return Clip(audio * gain, performance, loudness_db + 20 * np.log10(gain / piano_rms) - _BIN_BELOW_NOTE_DB)
 
-        def below(low_db: float, high_db: float) -> float:
-            return 10 ** (-rng.uniform(low_db, high_db) / 20)
+    def _music(self, rng: np.random.Generator, beats_s: np.ndarray, length_s: float) -> Performance:
+        match _choose(rng, _MUSIC):
+            case "none":
+                return Performance(note_array([]))
+            case "exercise":
+                return exercise(rng, beats_s, length_s)
+            case "excerpt" if self.collections:
+                return music.excerpt(rng, self.collections, length_s)
+        return music.improvise(rng, length_s)
 
-        def levelled(audio: np.ndarray) -> Clip:
-            gain = below(12, 66)
-            return Clip(audio * gain, performance, loudness_db + 20 * np.log10(gain / piano_rms) - _BIN_BELOW_NOTE_DB)
+    def interference(
+        self, rng: np.random.Generator, kind: str, played: Performance, beats_s: np.ndarray, samples: int
+    ) -> np.ndarray:
+        """Where the data has no recording of a kind, a synthetic voice stands in."""
+        match kind:
+            case "none":
+                return np.zeros(samples, np.float32)
+            case "metronome":
+                return interference.metronome(rng, beats_s, samples)
+            case "backing":
+                band = interference.synth(rng, interference.backing_notes(rng, played.notes, beats_s), samples)
+                return band + rng.random() * self.interference(rng, "drums", played, beats_s, samples)
+            case "doubling":  # rtamt's own notes, coming back from a loudspeaker
+                notes, late_s = played.sustained(), rng.uniform(0.02, 0.05)
+                for time in ("onset_s", "offset_s"):
+                    notes[time] += late_s
+                if pick(rng, ["synth", "piano"]) == "synth":
+                    return interference.synth(rng, notes, samples)
+                echo, _ = instrument.play(rng, self.pianos, Performance(notes), samples)
+                return echo / rms(echo)
+        if sounds := self.sounds.get(kind):
+            return interference.recorded(rng, sounds, samples, pause_s=1.0 if kind == "noise" else 0.2)
+        return interference.voice(rng, samples)
 
-        if self.dry:
-            return levelled(audio)
-        if self.knocks and rng.random() < 0.6:
-            audio += instrument.action_noise(rng, self.knocks, performance, samples) / max(piano_rms, 1)
-        if rng.random() < (0.2 if has_piano else 0.92):
-            recorded = self.noises and rng.random() < 0.8
-            other = acoustics.household(rng, self.noises, samples) if recorded else acoustics.voice(rng, samples)
-            audio += other * (below(5, 35) if has_piano else 1)
+    def _recorded(self, rng: np.random.Generator, audio: np.ndarray, *, has_piano: bool) -> np.ndarray:
+        """Through a room and a microphone."""
         dry_rms = rms(audio)
         if has_piano or rng.random() < 0.6:  # people often talk close to the microphone
             audio = acoustics.reverberate(rng, self.rooms, audio)
         audio = acoustics.equalise(rng, audio)
         audio *= dry_rms / rms(audio)
         if rng.random() < 0.88:
-            audio += acoustics.hiss(rng, samples) * below(15 if rng.random() < 0.3 else 28, 65)
+            audio += acoustics.hiss(rng, len(audio)) * _under(rng, 15 if rng.random() < 0.3 else 28, 65)
         if rng.random() < (0.1 if has_piano else 0.3):
-            audio += acoustics.hum(rng, samples) * (below(15, 50) if has_piano else below(0, 40))
-        return levelled(acoustics.narrow(rng, acoustics.overload(rng, audio)))
-
-    def _score(self, rng: np.random.Generator, length_s: float) -> Performance:
-        chance = rng.random()
-        if chance < _NO_PIANO_SHARE:
-            return Performance(note_array([]))
-        if chance < _NO_PIANO_SHARE + _RANDOM_SHARE or not self.collections:
-            return music.improvise(rng, length_s)
-        return music.excerpt(rng, self.collections, length_s)
+            audio += acoustics.hum(rng, len(audio)) * (_under(rng, 15, 50) if has_piano else _under(rng, 0, 40))
+        return acoustics.narrow(rng, acoustics.overload(rng, audio))

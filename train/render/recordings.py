@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
@@ -49,18 +49,28 @@ def read_truth(path: Path) -> Performance:
     return Performance(note_array(rows))
 
 
+def _maestro_split(table: Path, paths: Sequence[Path]) -> Split:
+    rows = csv.DictReader(table.read_text("utf-8-sig", errors="replace").splitlines())
+    rows.fieldnames = [name.strip().casefold() for name in rows.fieldnames or ()]
+    try:
+        part = {PureWindowsPath(row["audio_filename"].strip()).stem: row["split"].strip().casefold() for row in rows}
+    except (KeyError, AttributeError) as error:
+        raise RtamtError(f"{table} needs MAESTRO's columns 'split' and 'audio_filename'") from error
+    for path in paths:
+        if path.stem not in part:
+            raise RtamtError(f"{table} has no row for {path}: add one, or move the file out of the folder")
+        if part[path.stem] not in ("train", "validation", "test"):
+            raise RtamtError(f"{table} puts {path.name} in '{part[path.stem]}', not in train, validation or test")
+    return Split(*([path for path in paths if part[path.stem] == name] for name in ("train", "validation")))
+
+
 def split_recordings(folder: Path, hold_out: Sequence[str]) -> Split:
     """By MAESTRO's own table where there is one, leaving its test set alone. Otherwise by top folder or file."""
     paths = files_under(folder, AUDIO_SUFFIXES)
     for path in paths:
         truth_path(path)
     if tables := sorted(folder.rglob("maestro*.csv")):
-        rows = csv.DictReader(tables[0].read_text("utf-8-sig", errors="replace").splitlines())
-        try:
-            part = {Path(row["audio_filename"]).stem: row["split"] for row in rows}
-        except (KeyError, TypeError) as error:
-            raise RtamtError(f"{tables[0]} needs MAESTRO's columns 'split' and 'audio_filename'") from error
-        parts = Split(*([path for path in paths if part.get(path.stem) == name] for name in ("train", "validation")))
+        parts = _maestro_split(tables[0], paths)
     else:
         tops = {path: path.relative_to(folder).parts[0] for path in paths}  # in MAPS, each is a piano
         parts = split(paths, hold_out, family=tops.__getitem__ if len(set(tops.values())) > 1 else str)
@@ -81,7 +91,9 @@ class _Recording:
 class Recordings:
     """Audio is read from disk clip by clip, so the folder may be far larger than memory."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
+    def __init__(self, paths: Sequence[Path], label_shift_s: float = 0.0) -> None:
+        """``label_shift_s`` is added to the times of the truth, for a labeller that runs early or late."""
+        self._label_shift_s = label_shift_s
         self._recordings = []
         for path in paths:
             with open_sound(path) as file:
@@ -105,7 +117,7 @@ class Recordings:
         level_db = -rng.uniform(12, 66)
         if heard.any():
             audio *= 10 ** (level_db / 20) / rms(audio)
-        truth = cut(recording.truth, start_s, length_s, 1 / speed)
+        truth = cut(recording.truth, start_s - self._label_shift_s, length_s, 1 / speed)
         truth.notes["pitch"] += semitones
         velocity = truth.notes["velocity"]
         within = velocity[truth.notes["onset_s"] > -1]

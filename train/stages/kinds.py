@@ -1,0 +1,195 @@
+"""The three kinds of stage. Each makes one weights file from those that it names."""
+
+import hashlib
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+
+from rtamt.errors import RtamtError
+from rtamt.models.weights import ARCHITECTURES, FileModel, Model, save_model
+from rtamt.notes import KEYS
+from rtamt.options import RESPONSES, require_range
+from train.data.clip import WithEdges
+from train.loop import cpu
+from train.loop.config import TrainConfig
+from train.loop.trainer import WEIGHTS, Trainer
+from train.notes.start import converted, first_model
+from train.notes.task import NoteTask
+from train.notes.thresholds import calibrated
+from train.notes.validation import draw_clips
+from train.stages.material import Material
+
+LIMITS: dict[str, tuple[float, float]] = {
+    "steps": (1, 10**9),
+    "minutes": (0, math.inf),
+    "learning_rate": (0, 1),
+    "clips": (1, 1024),
+    "frames": (20, 3000),
+    "stream_seconds": (0.2, 120),
+    "keys": (8, KEYS),
+    "interleave": (1, 64),
+    "repeats": (0, 100),
+    "widen": (1, 8),
+    "seed": (0, 2**31 - 1),
+    "validate_every": (1, 10**9),
+    "validation_clips": (1, 10**4),
+    "most_tries": (1, 10**4),
+}
+_FRACTIONAL = ("minutes", "learning_rate", "stream_seconds", "widen")
+
+
+class Call(NamedTuple):
+    """How this call of the command goes about its stages. None of it changes their weights."""
+
+    deadline: float = math.inf  # on ``clock``
+    checkpoint_s: float = 30
+    renderers: int | None = None
+    clock: Callable[[], float] = time.monotonic
+
+
+def digest(model: Model) -> str:
+    content = b"".join(array.tobytes() for array in jax.tree.leaves(model.params)) + repr(model.decoder).encode()
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
+class _Checked:
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if name in LIMITS and value is not None:
+                require_range(name, value, *LIMITS[name], whole=name not in _FRACTIONAL)
+        if vars(self).get("model") not in (None, *ARCHITECTURES):
+            raise RtamtError(f"model must be one of {', '.join(ARCHITECTURES)}")
+
+
+@dataclass(frozen=True)
+class Train(_Checked):
+    """docs/training.md describes each field."""
+
+    init: str | None = None
+    model: str | None = None
+    network: dict[str, Any] = field(default_factory=dict)
+    widen: float | None = None
+    steps: int | None = None
+    minutes: float | None = None
+    learning_rate: float | None = None
+    clips: int = 8
+    frames: int | None = None
+    stream_seconds: float = 12
+    keys: int = 32
+    interleave: int = 4
+    repeats: int = 0
+    seed: int = 0
+    validate_every: int = 1000
+    validation_clips: int = 40
+
+    @property
+    def inputs(self) -> list[str]:
+        return [self.init] if self.init else []
+
+    def smoke(self) -> "Train":
+        small: dict[str, Any] = {"steps": 4, "minutes": None, "clips": 2, "frames": 40, "stream_seconds": 0.8}
+        return replace(self, **small, interleave=1, validation_clips=1)
+
+    def config(self, model: Model) -> TrainConfig:
+        """A backward pass learns only within a window, so a bilstm's are longer."""
+        frames = self.frames or (200 if isinstance(model, FileModel) else 50)
+        windows = max(1, round(self.stream_seconds / model.front_end.hop_s / frames))
+        rate = (0.002 if self.init else 0.01) if self.learning_rate is None else self.learning_rate
+        steps = self.steps or (10**9 if self.minutes else 3000)
+        return TrainConfig(
+            self.seed, steps, rate, self.clips, frames, None, self.repeats, windows, self.interleave, self.minutes
+        )
+
+    def trainer(self, inputs: list[Model], material: Material, folder: Path) -> Trainer:
+        model = first_model(self.model, inputs[0] if inputs else None, self.seed, self.network, self.widen)
+        held_out = draw_clips(material.held_out, self.validation_clips)
+        task = NoteTask(model, WithEdges(material.training), held_out, self.keys)
+        task.identity |= {"--init": [digest(each) for each in inputs], **material.identity}
+        return Trainer(task, self.config(model), folder)
+
+    def run(self, inputs: list[Model], material: Material, folder: Path, call: Call) -> bool:
+        """Whether it is finished."""
+        trainer = self.trainer(inputs, material, folder)
+        if not trainer.finished:
+            verb = "Resuming" if trainer.step else "Starting"
+            print(f"{verb} at step {trainer.step}, on {trainer.mesh.size} device(s).")
+            trainer.run(
+                budget_s=call.deadline - call.clock(),
+                checkpoint_s=call.checkpoint_s,
+                validate_every=self.validate_every,
+                renderers=cpu.spare_cores() if call.renderers is None else call.renderers,
+                clock=call.clock,
+            )
+        state = "Finished" if trainer.finished else "Out of time (the same command goes on)"
+        print(f"{state} at step {trainer.step}. The weights, for rtamt's --model, are {trainer.weights}")
+        return trainer.finished
+
+
+@dataclass(frozen=True)
+class Average:
+    """A weighted mean of networks that grew from one start. It has the first one's thresholds."""
+
+    shares: dict[str, float]
+
+    def __post_init__(self) -> None:
+        for share in self.shares.values():
+            require_range("a share", share, 1e-3, 1e3)
+
+    @property
+    def inputs(self) -> list[str]:
+        return list(self.shares)
+
+    def smoke(self) -> "Average":
+        return self
+
+    def run(self, inputs: list[Model], _material: Material, folder: Path, _call: Call) -> bool:
+        if len({model.network for model in inputs}) != 1:
+            raise RtamtError(f"only networks of one shape have a mean, and these differ: {', '.join(self.shares)}")
+        shares = [share / sum(self.shares.values()) for share in self.shares.values()]
+        scaled = [
+            jax.tree.map(lambda array, by=by: by * array, each.params) for each, by in zip(inputs, shares, strict=True)
+        ]
+        save_model(replace(inputs[0], params=jax.tree.map(lambda *parts: sum(parts), *scaled)), folder / WEIGHTS)
+        return True
+
+
+@dataclass(frozen=True)
+class Calibrate(_Checked):
+    """Thresholds, chosen on held-out rendered audio. ``model`` may take the lstm out of a bilstm first."""
+
+    init: str
+    model: str | None = None
+    delays_ms: dict[str, float] = field(default_factory=dict)
+    validation_clips: int = 60
+    most_tries: int = 40
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for response, delay_ms in self.delays_ms.items():
+            if response not in RESPONSES:
+                raise RtamtError(f"there is no response '{response}': there are {', '.join(RESPONSES)}")
+            require_range("a delay in ms", delay_ms, 0, 250)
+
+    @property
+    def inputs(self) -> list[str]:
+        return [self.init]
+
+    def smoke(self) -> "Calibrate":
+        return replace(self, validation_clips=2, most_tries=3)
+
+    def run(self, inputs: list[Model], material: Material, folder: Path, _call: Call) -> bool:
+        assert material.renderers, "a recipe always has a data folder"
+        clips = draw_clips(material.renderers[1].render, self.validation_clips)
+        model = calibrated(converted(inputs[0], self.model, 0), clips, self.delays_ms, self.most_tries)
+        print(model.decoder)
+        save_model(model, folder / WEIGHTS)
+        return True
+
+
+Stage = Train | Average | Calibrate
+KINDS: dict[str, Callable[..., Stage]] = {"train": Train, "average": Average, "calibrate": Calibrate}

@@ -28,12 +28,14 @@ class ClickDetector:
         self._click_s = np.inf
 
     def skip(self, samples: int) -> None:
+        """A dropout is no part of its own delay."""
         self.time_s += samples / self._sample_rate
+        self._click_s += samples / self._sample_rate
 
     def process(self, samples: np.ndarray) -> list[mido.Message]:
         if samples.max() > 0.5:
             self._click_s = self.time_s + int(samples.argmax()) / self._sample_rate
-        self.skip(len(samples))
+        self.time_s += len(samples) / self._sample_rate
         self.hops += 1
         if (delay_s := self.time_s - self._click_s) < WAIT_S:
             return []

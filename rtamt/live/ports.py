@@ -46,11 +46,10 @@ class Port:
 
     def close(self) -> None:
         time.sleep(_DRAIN_S)
-        with hushed():
-            self._client.close_port()
-            self._client.delete()
-            if self._watch:
-                self._watch.close()
+        self._client.close_port()
+        self._client.delete()
+        if self._watch:
+            self._watch.close()
 
     def __enter__(self) -> Self:
         return self

@@ -4,7 +4,7 @@ import numpy as np
 
 from bench.report import Report
 from bench.rigs.jack_server import jack_rig
-from bench.timing import interfaces, stages
+from bench.timing import interfaces, latency, stages
 from bench.timing.loopback import prove
 from bench.timing.soak import soak
 from rtamt.models.weights import load_model
@@ -36,6 +36,11 @@ def test_each_way_into_the_stream_and_out_of_it_is_timed_on_the_same_notes(scrip
     assert len(rows) == 8
     assert {row["notes"] for row in rows.values()} == {len(TUNE)}
     assert all(row["events"] == 20 and row["p50 µs"] > 0 for _, row in interfaces.events(20))
+
+
+def test_each_paced_hop_is_timed_with_a_page_watching(scripted, home, monkeypatch):
+    monkeypatch.setattr("rtamt.live.worker._CATCH_UP_S", 60)
+    assert len(latency._paced(np.zeros(12000, np.float32), "lstm", watched=True)) == 25
 
 
 def test_every_stage_of_a_hop_is_timed():

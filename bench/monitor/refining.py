@@ -44,16 +44,16 @@ def _hear(memory: SoundMemory, audio: np.ndarray, rate: int, from_s: float = 0) 
 
 
 def agreement(recordings: Sequence[Recording]) -> Rows:
-    """Each recording goes through the monitor's memory a hop at a time, and comes back as a MIDI file."""
+    """Each recording goes through the monitor's memory a hop at a time. Both results are scored as MIDI files."""
     scores = []
     with tempfile.TemporaryDirectory() as scratch:
-        take = Path(scratch, "take.mid")
+        take, other = Path(scratch, "take.mid"), Path(scratch, "other.mid")
         for recording in recordings:
             _hear(memory := SoundMemory(), *recording.audio(Conditions()))
             take.write_bytes(tasks.refine(memory.sound(Span(0)), 0, take, LiveOptions(), lambda _share: None))
+            transcribe(recording.audio_path).save(other, overwrite=True)
             truth = recording.truth(Conditions()).sustained()
-            both = read_midi(take), transcribe(recording.audio_path)
-            scores.append([file_score(truth, heard.sustained()).onset_f1 for heard in both])
+            scores.append([file_score(truth, read_midi(path).sustained()).onset_f1 for path in (take, other)])
     refined, transcribed = np.transpose(scores)
     figures = {"refined": refined.mean(), "rtamt transcribe": transcribed.mean()}
     return [(f"{len(scores)} clips", figures | {"largest difference": np.abs(refined - transcribed).max()})]

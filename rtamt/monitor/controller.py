@@ -90,7 +90,8 @@ class Controller:
         raise RtamtError("that is not a request that the monitor knows")
 
     def tidy(self) -> None:
-        """For the start of a run: purge old deletions, and begin to read the takes that the index lacks."""
+        """For the start of a run. It also begins to read the takes that the index lacks."""
+        self.library.make_private()
         self.library.purge()
         with suppress(OSError):  # the page is told when it asks
             self.editor.listing()

@@ -8,7 +8,7 @@ import tempfile
 import time
 from contextlib import suppress
 from datetime import datetime
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import platformdirs
@@ -22,6 +22,7 @@ DELETED_DAYS = 7
 _DELETED = ".deleted"
 _DATED_NAME = "take-%Y-%m-%d-%H%M%S"
 _FORBIDDEN = r'[/\\:*?"<>|]'
+_RESERVED = r"\..*|.*\.live|(con|prn|aux|nul|com\d|lpt\d) *(\..*)?"  # hidden, a live version, or a device of Windows
 
 
 class NoSuchTakeError(RtamtError):
@@ -67,7 +68,7 @@ def _require_name(name: str) -> None:
         raise RtamtError(f"a take's name needs 1 to {LONGEST_NAME} printable characters")
     if re.search(_FORBIDDEN, name):
         raise RtamtError("a take's name cannot hold any of / \\ : * ? \" < > |")
-    if name.startswith(".") or name.lower().endswith(".live") or PureWindowsPath(name).is_reserved():
+    if re.fullmatch(_RESERVED, name, re.IGNORECASE):
         raise RtamtError(f"'{name}' has a meaning of its own as a file's name: choose another")
 
 
@@ -84,6 +85,12 @@ class Library:
             blocked = isinstance(error, FileExistsError | NotADirectoryError)
             cause = "a file or a broken link is in its way" if blocked else (error.strerror or "").lower()
             raise RtamtError(f"cannot make the takes folder {self.folder}: {cause}") from error
+
+    def make_private(self) -> None:
+        """For a folder that is there already. One that the user has linked to another place is theirs to manage."""
+        with suppress(OSError):
+            if self.folder.is_dir() and not self.folder.is_symlink():
+                self.folder.chmod(0o700)
 
     def entries(self) -> list[Entry]:
         """The newest first. No take is opened."""

@@ -1,6 +1,7 @@
 """Making takes: those that are recorded, and those saved afterwards from what was just played."""
 
 import math
+import os
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
@@ -100,7 +101,7 @@ class TakeManager:
     def watch_folder(self) -> None:
         """Call now and then. If the folder has gone, make it again, so that a running take has somewhere to go."""
         folder, recorder = self._library.folder, self.recorder
-        if self._had_folder and not folder.is_dir():
+        if self._had_folder and not os.path.isdir(folder):
             try:
                 self._library.make_folder()
                 self.warning = f"The takes folder {folder} was moved or deleted. New takes go to a new one there."
@@ -108,7 +109,7 @@ class TakeManager:
                     recorder.take.saved = False  # so it is written again, whole
             except RtamtError as error:
                 self.warning = f"The takes folder has gone, and rtamt {error}. A running take is held in memory."
-        self._had_folder = self._had_folder or folder.is_dir()
+        self._had_folder = self._had_folder or os.path.isdir(folder)
 
     def _new_take(self, span: Span) -> Take:
         self.watch_folder()

@@ -69,12 +69,14 @@ def test_a_take_is_renamed_deleted_and_brought_back_with_its_sisters_and_its_dat
     assert len(files(folder)) == 6
 
 
-def test_a_deleted_take_is_purged_only_after_a_week(controller):
+def test_a_start_makes_the_folder_private_and_purges_only_what_was_deleted_a_week_ago(controller):
     shelf = controller.library
     old, new = (shelf.delete(write_take(shelf.folder, name, TUNE)) for name in ("old", "new"))
     os.utime(old.parent, (0, time.time() - 7.1 * 86400))
     os.utime(new, (0, 0))
-    shelf.purge()
+    shelf.folder.chmod(0o755)
+    controller.tidy()
+    assert shelf.folder.stat().st_mode & 0o777 == 0o700
     assert (old.exists(), new.exists()) == (False, True)
 
 

@@ -89,8 +89,9 @@ function showState() {
   write("mute", state.muted ? "Muted" : "Mute");
   write("muted", state.muted ? "Muted: no notes reach the MIDI port" : "");
   const setUp = { "Set up": () => showView("setup") };
+  const goWithout = () => ask({ do: "port", name: null, use_port: false });
   banner("input", state.input_error, "bad", setUp);
-  banner("port", state.port_error && `No notes are sent, because ${state.port_error}`, "", setUp);
+  banner("port", state.port_error && `No notes are sent, because ${state.port_error}`, "", { ...setUp, "Go without": goWithout });
   banner("folder", state.folder_warning, "", { Dismiss: () => ask({ do: "dismiss_warning" }) });
   showRecording();
   if (!link.busy) showSettings(state); // or a slider would jump back while it is dragged

@@ -1,6 +1,7 @@
 """What the player does with a take once it is made."""
 
 import math
+import os
 import threading
 from concurrent.futures import Future
 from dataclasses import asdict
@@ -57,7 +58,7 @@ class TakeEditor:
 
     @property
     def last_deleted(self) -> str | None:
-        return next((path.stem for path in self._deleted[-1:]), None)
+        return next((path.stem for path in self._deleted[-1:] if os.path.exists(path)), None)
 
     def rename(self, name: str, new_name: str) -> str:
         with self._lock:

@@ -22,7 +22,7 @@ _PRESENT = 0.15  # of the strongest pitch class
 _LEAST_FIT = 0.75  # a cosine
 _MARGIN = 0.03
 _ROOT_IN_BASS = 0.06
-_COSTS = {"": 0, "m": 0, "7": 0.04, "m7": 0.06, "maj7": 0.08, "dim": 0.07, "dim7": 0.04, "m7♭5": 0.06, "sus4": 0.1}
+_COSTS = {"": 0, "m": 0, "7": 0.04, "m7": 0.06, "maj7": 0.08, "dim": 0.07, "dim7": 0.04, "m7♭5": 0.09, "sus4": 0.1}
 _RARE_COST = 0.1  # of any other quality, which only a held chord is given
 
 _COMMON = [Chord(root, [*dict(QUALITIES)].index(suffix), root) for suffix in _COSTS for root in range(12)]

@@ -82,7 +82,7 @@ function showRecording(now_s) {
 }
 
 function showState() {
-  const route = `${state.device} → ${state.port?.description ?? "no MIDI port"}`;
+  const route = `${state.input_error ? "" : `${state.device} `}→ ${state.port?.description ?? "no MIDI port"}`;
   write("route", route);
   $("route").title = `${route}. ${modelName(state.settings.model)} on the ${state.backend}, at ${state.sample_rate} Hz.`;
   $("mute").ariaPressed = state.muted;

@@ -66,7 +66,8 @@ class PacedSource(Source):
         try:
             for block in self._blocks(round(_BLOCK_S * self.sample_rate)):
                 due = started + (self.ring.written + len(block)) / self.sample_rate
-                time.sleep(max(0, due - time.perf_counter()))  # on Windows, an event's wait is in steps of 16 ms
+                if (early_s := due - time.perf_counter()) > 0:  # late blocks come in a heap, as a sound card's do
+                    time.sleep(early_s)  # on Windows, an event's wait is in steps of 16 ms
                 if self._closed:
                     return
                 self.ring.write(block)

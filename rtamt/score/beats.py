@@ -1,10 +1,12 @@
 """Deciding the metre, the level of the beat and each note's place in its bar, together."""
 
 import functools
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from rtamt.notes import Performance
 from rtamt.score import features, networks
@@ -12,11 +14,13 @@ from rtamt.score.lattice import best_path
 from rtamt.score.networks import BEATS_S, METRES, TICKS, log_softmax
 from rtamt.score.options import Metre
 
-_READINGS = 6  # the most that are tried
-_WORTH_TRYING = 3.5  # the log odds by which one may trail the first
+_READINGS = 7  # the most that are tried
+_WORTH_TRYING = 4.5  # the log odds by which one may trail the first
 _TRIAL_EVENTS = 400
-_TICK_WEIGHT, _BEAT_WEIGHT, _BARLINE_WEIGHT = 0.6, 0.15, 0.4  # the last is for a metre that was not learned
+_TICK_WEIGHT, _BEAT_WEIGHT, _BARLINE_WEIGHT = 0.6, 0.35, 0.4  # the last is for a metre that was not learned
 _OPENING_REWARD = 1.0  # most pieces have no pickup
+_HESITATION, _SHORTEST_HESITATION_S = 1.6, 0.4  # against the longest gap near it
+_NEAR, _FEWEST_EVENTS = 16, 6
 _LONGEST_WAIT_S = 3.0  # a longer one is written as bars of rest
 
 
@@ -28,9 +32,14 @@ class _Evidence(NamedTuple):
     beats: float  # the F-measure that the network expects of that path's beats
     barlines: float
     slowness: float  # the logarithm of its beat's length
+    sparseness: float  # of a slow beat: a primer's quarter notes are not eighths at half the tempo
+    is_long: bool  # three beats or four, whose barlines are the harder to expect
+    is_compound: bool
 
 
-_WEIGHTS = _Evidence(odds=0.1, path=1.0, beats=1.0, barlines=1.0, slowness=0.0)  # chosen on held-out scores
+# By multinomial logistic regression over the readings of held-out scores. Those hold no primers, so the weight of
+# sparseness is set by beginners' tunes.
+_WEIGHTS = (0.14, 2.7, 1.8, 8.7, 1.5, -4.0, 0.8, -0.7)
 
 
 class Beats(NamedTuple):
@@ -55,12 +64,28 @@ def _nearest_learned(metre: Metre) -> int:
     return METRES.index((metre.beats if 2 <= metre.beats <= 4 else 4, metre.is_compound))
 
 
+def _hesitations(gaps_s: np.ndarray) -> np.ndarray:
+    """The events that follow a gap far longer than any near it."""
+    around = sliding_window_view(np.pad(gaps_s[1:], (_NEAR + 1, _NEAR)), 2 * _NEAR + 1)
+    longest_s = np.delete(around, _NEAR, axis=1).max(axis=1)
+    found = np.flatnonzero((gaps_s > _HESITATION * longest_s) & (gaps_s > longest_s + _SHORTEST_HESITATION_S))
+    return found[(found >= _FEWEST_EVENTS) & (found <= len(gaps_s) - _FEWEST_EVENTS)]
+
+
 class _Listener:
     def __init__(self, performance: Performance, events: features.Events) -> None:
         self._gaps_s, inputs = events.gaps_s, features.event_features(performance, events)
         # The accents are the logits of a beat and of a barline, whatever the reading.
-        self._hidden, self._accents, joint = networks.in_windows(networks.shipped().listen, inputs)
+        self._cuts = _hesitations(self._gaps_s)
+        self._hidden, self._accents, joint = self._run(networks.shipped().listen, inputs)
         self._odds = np.exp(log_softmax(joint.reshape(len(joint), -1))).mean(axis=0).reshape(len(METRES), -1) + 1e-9
+
+    def _run(self, network: Callable[..., Iterable[np.ndarray]], *inputs: np.ndarray) -> list[np.ndarray]:
+        """Afresh after each possible hesitation, or it would count the wait's beats and misplace every later bar."""
+        cuts = self._cuts[self._cuts < len(inputs[0])]
+        stretches = zip(*(np.split(each, cuts) for each in inputs), strict=True)
+        outputs = [networks.in_windows(network, *stretch) for stretch in stretches]
+        return [np.concatenate(each) for each in zip(*outputs, strict=True)]
 
     def readings(self, metre: Metre | None, beat_s: float | None) -> list[tuple[float, Metre, float]]:
         """The likeliest metres and lengths of their beat that agree with what is given, each after its log odds."""
@@ -82,7 +107,7 @@ class _Listener:
         """The ticks of the first ``count`` events, and the mean log odds of that path."""
         gaps_s, kind = self._gaps_s[:count], _nearest_learned(metre)
         place = functools.partial(networks.shipped().place, np.eye(len(METRES), dtype="f4")[[kind]])
-        logits = networks.in_windows(place, self._hidden[:count], features.beat_features(gaps_s, beat_s))
+        logits = self._run(place, self._hidden[:count], features.beat_features(gaps_s, beat_s))
         tick, beat, step = map(log_softmax, logits)
         is_learned = METRES[kind][0] == metre.beats
         beat = beat[:, : metre.beats] if is_learned else np.zeros((len(beat), metre.beats), "f4")
@@ -99,7 +124,11 @@ class _Listener:
             2 * chance[ticks % span == 0].sum() / (chance.sum() + np.ptp(ticks) / span + 1)
             for chance, span in zip(chances.T, (TICKS, TICKS * metre.beats), strict=True)
         )
-        return ticks, _Evidence(odds, path, beats, barlines, np.log(beat_s))
+        crowding = len(np.unique(ticks)) / (np.ptp(ticks) / TICKS + 1)
+        sparseness = max(0, np.log(beat_s / 0.9)) * max(0, np.log(3 / crowding))
+        return ticks, _Evidence(
+            odds, path, beats, barlines, np.log(beat_s), sparseness, metre.beats > 2, metre.is_compound
+        )
 
 
 def _clock(notes: np.ndarray, places: np.ndarray, metre: Metre, beat_s: float) -> tuple[np.ndarray, float]:

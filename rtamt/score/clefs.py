@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Sequence
-from statistics import fmean
 
 import numpy as np
 
@@ -18,12 +17,9 @@ _OCTAVE_LINES = {"G": (1, 88, "down"), "F": (-1, 31, "up")}
 
 def choose_clefs(bars: list[list[int]], usual: str) -> list[str]:
     """For each bar's pitches."""
-    costs = np.array(
-        [
-            [fmean(max(0, 59 - each) for each in bar or [60]), fmean(max(0, each - 62) for each in bar or [60])]
-            for bar in bars
-        ]
-    )
+    outside = [np.maximum(0, [59 - np.array(bar or [60]), np.array(bar or [60]) - 62]) for bar in bars]
+    # One note far from the staff is as hard to read as many near it.
+    costs = np.array([each.mean(axis=1) + 0.7 * (each.max(axis=1) - 9).clip(0) for each in outside])
     costs[:, 1 - CLEFS.index(usual)] += 1.5
     costs[0, 1 - CLEFS.index(usual)] += _CLEF_CHANGE / 2
     return [CLEFS[each] for each in steadiest(costs, _CLEF_CHANGE)]

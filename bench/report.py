@@ -29,7 +29,11 @@ _PANELS_ACROSS = 4
 
 
 def _cell(column: str, value: float) -> str:
-    return f"{value:,}" if isinstance(value, int) else f"{value:.{_DECIMALS.get(column.split()[-1], 3)}f}"
+    return (
+        f"{value:,}"
+        if isinstance(value, int)
+        else f"{value:.{3 if column.startswith('F1') else _DECIMALS.get(column.split()[-1], 3)}f}"
+    )
 
 
 def _columns(rows: Rows) -> list[str]:

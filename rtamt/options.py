@@ -95,7 +95,7 @@ class LiveOptions(NoteOptions):
     gain_db: float = 0.0
     gate_db: float = OPEN_GATE_DB
     response: str = "balanced"
-    pedal: bool = True
+    pedal: bool = False
     touch_db: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:

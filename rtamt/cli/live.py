@@ -34,7 +34,7 @@ def _osc_address(text: str) -> tuple[str, int]:
 def _add_run_options(parser: argparse.ArgumentParser, record_help: str) -> None:
     add_note_options(parser, "lstm (the default), cnn", "440")
     parser.add_argument("--response", choices=RESPONSES, help="trades delay against wrong notes (balanced)")
-    parser.add_argument("--pedal", action=argparse.BooleanOptionalAction, help="send the sustain pedal as CC64 (yes)")
+    parser.add_argument("--pedal", action=argparse.BooleanOptionalAction, help="send the sustain pedal as CC64 (no)")
     add = parser.add_argument_group("level").add_argument
     add("--gain", dest="gain_db", type=float, metavar="DB", help="applied before the gate and the monitor's meter (0)")
     add("--gate", dest="gate_db", type=float, metavar="DBFS", help="start no note while the input is under this (off)")

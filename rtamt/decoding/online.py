@@ -71,7 +71,7 @@ class NoteDecoder:
         self._armed = np.ones(KEYS, bool)
         self._struck_s = np.full(KEYS, -np.inf)
         self._ended_s = np.zeros(KEYS)
-        self._shortfall = np.zeros(KEYS)
+        self._shortfall, self._fading_s = np.zeros(KEYS), np.zeros(KEYS)
         self._pedal, self._presence = PedalFollower(), Presence()
         self._last: FrameOutputs | None = None
 
@@ -92,9 +92,9 @@ class NoteDecoder:
         strikes = self._strikes(outputs, now_s)
         if strikes and gated():
             strikes, self.gated_s = {}, now_s
-        faded = self._faded(outputs)
+        faded = self._faded(outputs, now_s)
         ending = sorted({*faded, *(key for key in strikes if self._sounding[key])})
-        events = [self._end(key, strikes.get(key, now_s)) for key in ending]
+        events = [self._end(key, strikes.get(key, self._fading_s[key])) for key in ending]
         events += [self._start(key, strike_s, outputs) for key, strike_s in strikes.items()]
         damped, ringing = any(key not in strikes for key in faded), bool(self._sounding.any())
         if self._pedal.step(self.settings.pedal, float(outputs.pedal_logit[0]), now_s, ringing=ringing, damped=damped):
@@ -131,8 +131,10 @@ class NoteDecoder:
                     strikes[key] = now_s - age_s
         return strikes
 
-    def _faded(self, outputs: FrameOutputs) -> list[int]:
+    def _faded(self, outputs: FrameOutputs, now_s: float) -> list[int]:
         """A key that is not armed has only just been struck, and its frame logit may not have risen yet."""
+        # An end is dated back to the change point, though never by long, since a take settles.
+        self._fading_s = np.where(self._shortfall, np.maximum(self._fading_s, now_s - SECOND_CHANCE_S), now_s)
         below = self.settings.release_threshold - outputs.frame_logit
         self._shortfall = np.maximum(self._shortfall + below, 0) * (self._sounding & self._armed)
         return (self._shortfall > self.settings.release_sum).nonzero()[0].tolist()

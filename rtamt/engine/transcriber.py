@@ -56,7 +56,7 @@ class StreamingTranscriber:
         gain_db: applied to the samples first. The network hardly needs it, but the gate comes after it.
         gate_db: no note starts while the samples' peaks are under this level in dBFS. -90 is off.
         response: ``fast``, ``balanced`` or ``accurate``. A slower one waits for more evidence, and errs less.
-        pedal: whether to send the sustain pedal, as CC64.
+        pedal: whether to send the sustain pedal, as CC64. It is only a rough guess.
         touch_db: the ``strike_levels_db`` of soft and of loud playing, which then give velocities of 40 and 100.
             Without it, the scale follows the last 200 notes.
 

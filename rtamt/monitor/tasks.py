@@ -51,8 +51,6 @@ def refine(sound: "Sound | Path", lost_s: float, live: Path, options: LiveOption
         heard: Performance = _transcribe(sound, progress=progress, **musical)
     else:
         heard = _transcribe(as_samples(sound, SAMPLE_RATE), sample_rate=SAMPLE_RATE, progress=progress, **musical)
-    if not options.pedal:
-        heard = Performance(heard.sustained())
     if lost_s:
         before, after = read_midi(live).between(0, lost_s - _SEAM_S), heard.later(lost_s)
         heard = Performance(np.r_[before.notes, after.notes], np.r_[before.pedal_s, after.pedal_s])

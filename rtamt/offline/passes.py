@@ -33,7 +33,7 @@ def both_ways(
 def as_if_live(
     model: LiveModel, recording: Recording, sensitivity: float, tuning_hz: float, progress: Progress
 ) -> Performance:
-    engine = StreamingTranscriber(SAMPLE_RATE, model, sensitivity=sensitivity, tuning_hz=tuning_hz)
+    engine = StreamingTranscriber(SAMPLE_RATE, model, sensitivity=sensitivity, tuning_hz=tuning_hz, pedal=True)
 
     def messages() -> Iterator[Any]:
         for second, block in enumerate(recording.mono(SAMPLE_RATE)):

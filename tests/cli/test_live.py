@@ -97,7 +97,7 @@ def test_json_lines_and_osc_carry_every_event_and_end_what_sounds(tmp_path):
     with socket.socket(type=socket.SOCK_DGRAM) as receiver:
         receiver.bind(("127.0.0.1", 0))
         receiver.settimeout(5)
-        options = ["--jsonl", "--osc", f"localhost:{receiver.getsockname()[1]}", "--midi-channel", "2"]
+        options = ["--jsonl", "--osc", f"localhost:{receiver.getsockname()[1]}", "--midi-channel", "2", "--pedal"]
         result = run("tests.scripted", "live", "--input", tmp_path / "in.wav", "--midi-system", "jack", *options)
         packets = [OscMessage(receiver.recv(100)) for _ in range(8)]
     assert [json.loads(line) for line in result.stdout.splitlines()] == [

@@ -104,3 +104,4 @@ def test_doubtful_frames_end_a_note_only_if_they_last_and_a_sure_one_ends_it_at_
     assert ends([5, -2, -2, 5, -2, -2, 5]) == []
     assert ends([5, -2, -2, -2, 5]) == [4]
     assert ends([5, -6, 5]) == [2]
+    assert one_key(onset_logit=[9] + [-9] * 4, frame_logit=[5, 5, -2, -2, -2])[-1] == (4, 1.02, False)

@@ -77,7 +77,7 @@ def test_the_velocity_curve_lifts_or_lowers_every_note(scripted):
 
 @pytest.mark.parametrize("change", [{"pedal": False}, {"midi_channel": 3}])
 def test_a_change_of_setting_lifts_the_pedal_on_the_old_channel(scripted, change):
-    engine = StreamingTranscriber(16000)
+    engine = StreamingTranscriber(16000, pedal=True)
     assert pedal_moves(engine.process(held_chord(0.5, pedal=[(0.3, 9)]))) == [(0, 127)]
     engine.configure(**change)
     assert pedal_moves(engine.process([]) + engine.flush()) == [(0, 0)]

@@ -24,10 +24,10 @@ def test_any_split_into_blocks_gives_the_same_messages(model, seed, response):
     audio = demo_audio(44100)[: 3 * 44100]
     rng = np.random.default_rng(seed)
     cuts = np.sort(np.r_[rng.integers(0, len(audio), rng.integers(5, 900)), 0, 1, 1, 2])
-    engine = rtamt.StreamingTranscriber(44100, model, response=response)
+    engine = rtamt.StreamingTranscriber(44100, model, response=response, pedal=True)
     messages = [message for block in np.split(audio, cuts) for message in engine.process(block)] + engine.flush()
     assert len(messages) > 20
-    whole = rtamt.StreamingTranscriber(44100, model, response=response)
+    whole = rtamt.StreamingTranscriber(44100, model, response=response, pedal=True)
     assert messages == whole.process(audio) + whole.flush()
 
 

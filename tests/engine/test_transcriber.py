@@ -54,11 +54,11 @@ def test_range_transposition_and_channel():
     assert {each.note for each in transcribe(render([(0.2, 0.6, 79, 90), (0.8, 1.2, 84, 90)]), transpose=48)} == {127}
 
 
-def test_the_pedal_is_sent_unless_it_is_turned_off():
+def test_the_pedal_is_sent_only_if_it_is_turned_on():
     audio = render([(0.2, 1, 60, 90)], pedal=[(0.3, 0.7)])
     messages = transcribe(audio, pedal=True)
     np.testing.assert_allclose(from_messages((each.time, each) for each in messages).pedal_s, [[0.3, 0.7]])
-    assert transcribe(audio, pedal=False) == [each for each in messages if not each.is_cc()]
+    assert transcribe(audio) == [each for each in messages if not each.is_cc()]
 
 
 def test_flush_ends_what_sounds_and_skip_moves_the_clock():

@@ -32,7 +32,7 @@ def model(request):
 
 
 def transcribe(model, audio, rate=16000, **options):
-    engine = rtamt.StreamingTranscriber(rate, model, **{"pedal": False} | options)
+    engine = rtamt.StreamingTranscriber(rate, model, **options)
     messages = engine.process(audio) + engine.flush()
     assert_every_note_ends(messages)
     return messages
@@ -162,19 +162,19 @@ def test_each_response_waits_longer_than_the_last_and_hears_the_clip(model):
 
 
 def test_a_ringing_arpeggio_presses_the_pedal_and_the_same_notes_played_short_do_not(model):
-    engine = rtamt.StreamingTranscriber(16000, model)
+    engine = rtamt.StreamingTranscriber(16000, model, pedal=True)
     messages = engine.process(pedalled(16000))
     assert pedal_moves(messages)[-1] == (0, 127)
     messages += engine.flush()
     assert_every_note_ends(messages)
-    assert not pedal_moves(rtamt.StreamingTranscriber(16000, model).process(pedalled(16000, held_s=0.1)))
+    assert not pedal_moves(rtamt.StreamingTranscriber(16000, model, pedal=True).process(pedalled(16000, held_s=0.1)))
     without = rtamt.StreamingTranscriber(16000, model, pedal=False)
     assert without.process(pedalled(16000)) + without.flush() == [each for each in messages if not each.is_cc()]
 
 
 def test_the_pedal_comes_up_when_the_sound_stops(model):
     ringing = piano([(0.2 + 0.15 * n, 2.2, 41 + 4 * n, 80) for n in range(12)])
-    messages = rtamt.StreamingTranscriber(16000, model).process(ringing)
+    messages = rtamt.StreamingTranscriber(16000, model, pedal=True).process(ringing)
     assert_every_note_ends(messages)
     assert [each.time for each in messages if each.is_cc(64)][-1] == pytest.approx(2.3, abs=0.15)
 

@@ -16,7 +16,7 @@ from tests.live.rig import RATE, worker_for
 from tests.scripted import install
 
 install(setattr)
-worker = worker_for(Silence(RATE), Path(sys.argv[1]))
+worker = worker_for(Silence(RATE), Path(sys.argv[1]), pedal=True)
 worker.router.output.switch(None)
 switcher = DeviceSwitcher(worker, midi_system="jack")
 

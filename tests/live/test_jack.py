@@ -27,10 +27,10 @@ def sent(rig):
     return [message.bytes() for _, message in rig.messages()]
 
 
-def play_into_a_chord(rig):
+def play_into_a_chord(rig, pedal=True):
     rig.play(held_chord(30, rig.sample_rate, pedal=[(0.3, 60)]))
-    wait_until(lambda: len(sent(rig)) >= 4, "the chord")
-    assert sent(rig) == [*([0x90, pitch, 90] for pitch in CHORD), [0xB0, 64, 127]]
+    wait_until(lambda: len(sent(rig)) >= 3 + pedal, "the chord")
+    assert sent(rig) == [[0x90, pitch, 90] for pitch in CHORD] + [[0xB0, 64, 127]] * pedal
 
 
 def assert_take_holds_the_chord(path):
@@ -51,7 +51,7 @@ def test_a_piano_on_input_2_comes_out_of_the_virtual_port(rig):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_in_mid_chord_ends_each_note_and_lifts_the_pedal_on_the_port(rig, tmp_path, number):
-    with rig.live(["--record", tmp_path / "take.mid"], "tests.scripted") as process:
+    with rig.live(["--pedal", "--record", tmp_path / "take.mid"], "tests.scripted") as process:
         play_into_a_chord(rig)
         process.send_signal(number)
         process.send_signal(number)
@@ -61,7 +61,7 @@ def test_a_signal_in_mid_chord_ends_each_note_and_lifts_the_pedal_on_the_port(ri
 
 
 def test_ctrl_z_ends_the_notes_before_it_suspends(rig, tmp_path):
-    with rig.live(["--record", tmp_path / "take.mid"], "tests.scripted", process_group=0) as process:
+    with rig.live(["--pedal", "--record", tmp_path / "take.mid"], "tests.scripted", process_group=0) as process:
         play_into_a_chord(rig)
         process.send_signal(signal.SIGTSTP)
         assert os.WSTOPSIG(os.waitpid(process.pid, os.WUNTRACED)[1]) == signal.SIGTSTP
@@ -87,7 +87,7 @@ def test_a_port_whose_server_has_died_takes_any_number_of_messages(rig):
 
 @pytest.mark.parametrize("impatient", [False, True])
 def test_killing_the_server_in_mid_chord_saves_the_take(rig, tmp_path, impatient):
-    with rig.live(["--record", tmp_path / "take.mid"], "tests.scripted", stderr=subprocess.PIPE) as process:
+    with rig.live(["--pedal", "--record", tmp_path / "take.mid"], "tests.scripted", stderr=subprocess.PIPE) as process:
         play_into_a_chord(rig)
         rig.server.kill()
         if impatient:
@@ -115,10 +115,10 @@ def test_the_manuals_ten_lines_take_a_microphone_to_a_port(rig):
     this_machine += f"sounddevice.default.device = {DEVICE!r}\n"
     this_machine += "rtamt.open_port = functools.partial(rtamt.open_port, system='jack')\n"
     with rig.running([sys.executable, "-c", this_machine + program], stderr=subprocess.DEVNULL) as process:
-        play_into_a_chord(rig)
+        play_into_a_chord(rig, pedal=False)
         process.send_signal(signal.SIGINT)
         process.wait(20)
-    assert sent(rig)[4:] == [*([0x80, pitch, 0] for pitch in CHORD), [0xB0, 64, 0]]
+    assert sent(rig)[3:] == [[0x80, pitch, 0] for pitch in CHORD]
 
 
 def test_devices_lists_what_live_can_use(rig):

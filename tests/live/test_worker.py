@@ -82,7 +82,7 @@ def test_delay_does_not_build_up_on_a_machine_that_is_too_slow(tmp_path):
 
 @pytest.mark.parametrize("crash", [False, True])
 def test_the_end_of_a_run_ends_every_note_and_lifts_the_pedal_on_the_port_and_in_the_take(take, patient, crash):
-    worker = worker_for(Filled(held_chord(0.6 if crash else 0.4, pedal=[(0.3, 9)])), take)
+    worker = worker_for(Filled(held_chord(0.6 if crash else 0.4, pedal=[(0.3, 9)])), take, pedal=True)
     process, lines = worker.engine.process, []
     worker.engine.process = lambda audio: process(audio) if worker.engine.hops < 40 else 1 / 0
     worker.after_hop = lambda: lines.append(status_line(worker))

@@ -140,6 +140,7 @@ def test_learning_the_touch_puts_soft_playing_at_40_and_loud_at_100(controller):
 
 
 def test_the_pedal_is_shown_and_kept(controller):
+    controller.handle({"do": "set", "settings": {"pedal": True}})
     play(controller, held_chord(0.6, pedal=[(0.3, 9)]))
     assert controller.view.frame()["pedal"]
     np.testing.assert_allclose(read_midi(controller.takes.keep()).pedal_s, [[0.6, 0.9]], atol=0.001)

@@ -118,7 +118,6 @@ def test_a_take_is_refined_with_its_own_settings_now_or_from_its_kept_sound(cont
 def test_a_take_that_outgrew_the_memory_keeps_its_live_start(controller, in_this_process, monkeypatch, demo):
     audio = np.pad(demo_audio(), (RATE, 2400))
     monkeypatch.setattr(sound, "MOST_BYTES", 2 * len(audio))
-    ask(controller, "set", settings={"pedal": False})
     ask(controller, "record")
     play(controller, np.r_[render(TUNE, 3), np.zeros(RATE), audio])
     ask(controller, "refine", name=(name := ask(controller, "stop")["take"]))
@@ -126,7 +125,7 @@ def test_a_take_that_outgrew_the_memory_keeps_its_live_start(controller, in_this
     refined = read_midi(controller.library.file(name))
     assert_notes(refined.notes[:8], TUNE)
     assert file_score(demo.later(5).notes, refined.notes[8:]).onset_f1 > 0.95
-    assert not len(refined.pedal_s)
+    assert len(refined.pedal_s) and not controller.worker.engine.options.pedal  # the file model's is always kept
 
 
 def test_a_job_can_be_cancelled_and_its_take_is_left_alone_meanwhile(controller):

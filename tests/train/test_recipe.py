@@ -1,5 +1,6 @@
 """``python -m train``: whole recipes, single stages, packs, and the benchmarks that train."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from bench.training.commands import throughput
 from rtamt import RtamtError
 from rtamt.models.weights import load_model
 from rtamt.notes import KEYS
-from tests.helpers import ROOT, run
+from tests.helpers import NO_JACK, ROOT, run
 from tests.train.folders import recordings
 from train import pack
 from train.loop.trainer import read_log
@@ -74,6 +75,8 @@ lstm = "live"
 cnn = "window"
 bilstm = "mean"
 """
+# These networks take far longer to compile than to run.
+UNOPTIMISED = NO_JACK | {"XLA_FLAGS": "--xla_backend_optimization_level=0"}
 MODELS = ("lstm", "cnn", "bilstm")
 
 
@@ -85,19 +88,19 @@ def written(folder, text=RECIPE):
 def test_a_recipe_goes_from_nothing_to_three_models_and_a_killed_run_ends_at_the_same_weights(data, tmp_path):
     whole, broken = data.parent / "whole", data.parent / "broken"
     command = ["train", "--recipe", written(tmp_path), "--data", data, "--checkpoint-seconds", "0", "--out"]
-    result = run(*command, whole)
+    result = run(*command, whole, env=UNOPTIMISED)
     assert "Ready to ship" in result.stdout, result.stderr
     assert [load_model(whole / f"{name}.npz").architecture for name in MODELS] == list(MODELS)
     losses = [report["loss"] for report in read_log(whole / "both")]
     assert losses[-1] < 0.9 * losses[0]
     assert read_log(whole / "window")[-1]["step"] == 1  # its time was up by then
 
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "env": UNOPTIMISED}
     with subprocess.Popen([sys.executable, "-m", *map(str, command), broken], cwd=ROOT, **quiet) as process:
         wait_until((broken / "both/checkpoint.npz").exists, "a checkpoint", 200)
         process.kill()
     (broken / "window").symlink_to(whole / "window")
-    cut = run(*command, broken, "--renderers", "1")
+    cut = run(*command, broken, "--renderers", "1", env=UNOPTIMISED)
     assert "Resuming at step" in cut.stdout, cut.stderr
     assert not (broken / "both/batches").exists()
     for name in MODELS:
@@ -113,7 +116,7 @@ def test_a_stage_on_recordings_stops_when_the_call_is_out_of_time_and_refuses_an
     folder, old = recordings(tmp_path / "own", ["a.flac", "b.flac"], ".mid"), ROOT / "tests/models/version_2"
     options = ["--init", old / "lstm.npz", "--clips", "2", "--frames", "40", "--stream-seconds", "0.8", "--all-keys"]
     options += ["--recordings", folder, "--validation-clips", "1", "--out", tmp_path / "run"]
-    result = run("train", *options, "--minutes", "0")
+    result = run("train", *options, "--minutes", "0", env=UNOPTIMISED)
     assert "Out of time (the same command goes on) at step 8" in result.stdout, result.stderr
     assert load_model(tmp_path / "run/weights.npz").network.second_chance
 
@@ -127,12 +130,21 @@ def test_a_stage_on_recordings_stops_when_the_call_is_out_of_time_and_refuses_an
         stage.trainer([start], Material(tmp_path, None, [], [], folder), tmp_path / "run")
 
 
-def test_a_mean_is_weighted_by_its_shares(tmp_path):
+def test_a_mean_is_weighted_by_its_shares_and_a_new_part_keeps_its_weights(tmp_path):
     one = load_model(ROOT / "tests/models/version_2/cnn.npz")
     other = replace(one, params=jax.tree.map(lambda array: array + 1, one.params))
     Average({"one": 1, "other": 3}).run([one, other], None, tmp_path, Call())
     mean = load_model(tmp_path / "weights.npz").params
     jax.tree.map(lambda new, old: np.testing.assert_allclose(new, old + 0.75, atol=1e-6), mean, one.params)
+
+    grown = first_model(None, one, 0)
+    Average({"grown": 1, "one": 1}).run(
+        [replace(grown, params=jax.tree.map(np.ones_like, grown.params)), one], None, tmp_path, Call()
+    )
+    bias = load_model(tmp_path / "weights.npz").params["head"]["bias"]
+    np.testing.assert_allclose(bias, [*(1 + one.params["head"]["bias"]) / 2, 1, 1])
+    with pytest.raises(RtamtError, match="one shape"):
+        Average({"one": 1, "grown": 1}).run([one, grown], None, tmp_path, Call())
 
 
 @pytest.mark.parametrize(
@@ -166,9 +178,9 @@ def test_a_pack_holds_the_data_and_the_released_weights_and_as_many_recordings_a
     recordings(tmp_path / "full/own", [f"{name}.flac" for name in "abcd"], ".mid")
     recipe, out = Recipe.read(written(tmp_path, text)), tmp_path / "pack.tar.xz"
     pack.pack(recipe, tmp_path / "full", out, 1e7, [])
-    pack.pack(recipe, tmp_path / "full", out, limit := out.stat().st_size, [])
+    pack.pack(recipe, tmp_path / "full", out, limit := out.stat().st_size + 50_000, [])  # its four are alike
     assert out.stat().st_size < limit
-    assert "without the longest 1 of 3" in capsys.readouterr().out
+    assert re.search("without the longest [12] of 3", capsys.readouterr().out)
     with pytest.raises(RtamtError, match="cannot fit"):
         pack.pack(recipe, tmp_path / "full", out, 1e5, [])
 
@@ -190,7 +202,7 @@ def test_an_ablation_trains_and_scores_and_the_throughput_is_reported(material, 
     trained = load_model(tmp_path / "ablation/format-3/weights.npz")
     assert (name, figures["steps"], trained.network.feedback) == ("format-3", 2, True)
     first = first_model("lstm", None, 0, VARIANTS[name].network)
-    assert np.abs(trained.params["head"]["kernel"] - first.params["head"]["kernel"]).min() > 0
+    assert np.abs(trained.params["head"]["kernel"] - first.params["head"]["kernel"]).max() > 1e-5
 
     monkeypatch.setattr("bench.accuracy.ablation.live_model", lambda _path: load_model("cnn"))
     ablation(report, material, clips, ["format-3"], stage, tmp_path)

@@ -1,6 +1,6 @@
 """The weights that a run starts from: random ones, or another model's in the shape that is wanted."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from rtamt.errors import RtamtError
 from rtamt.models.weights import ARCHITECTURES, BLANK_CNN, FileModel, LiveModel, Model
 from rtamt.networks.bilstm import BilstmSettings
 from rtamt.networks.cnn import CnnSettings
-from rtamt.networks.layers import PARTIAL_OFFSETS
+from rtamt.networks.layers import PARTIAL_OFFSETS, Params
 from rtamt.networks.lstm import LstmSettings
 from train.notes.widen import widened
 
@@ -30,7 +30,7 @@ def _changed(shape: Any, changes: Mapping[str, Any]) -> Any:
     return replace(shape, **{name: type(getattr(shape, name))(value) for name, value in own.items()})
 
 
-def _with_every_part(shape: Any) -> Any:
+def with_every_part(shape: Any) -> Any:
     live = shape.forward if isinstance(shape, BilstmSettings) else shape
     usual = type(live)()
     parts = {name: getattr(live, name) or getattr(usual, name) for name in ("semitone_width", "scene_units")}
@@ -49,6 +49,18 @@ def _reshaped(model: Model, shape: Any, seed: int) -> Model:
             kept = old[tuple(map(slice, params[path].shape))]
             params[path] = np.pad(kept, [(0, more) for more in np.subtract(params[path].shape, kept.shape)])
     return replace(other, params=unflatten_dict(params))
+
+
+def mean_params(models: Sequence[Model], shares: Sequence[float]) -> Params:
+    """In the first one's shape. A part that an older one lacks is the mean of the others."""
+    flat, mean = [flatten_dict(model.params) for model in models], {}
+    for path, first in flat[0].items():
+        total, weight = np.zeros((2, *first.shape), np.float32)
+        for array, share in ((each[path], share) for each, share in zip(flat, shares, strict=True) if path in each):
+            total[tuple(map(slice, array.shape))] += share * array
+            weight[tuple(map(slice, array.shape))] += share
+        mean[path] = total / weight
+    return unflatten_dict(mean)
 
 
 def converted(start: Model, architecture: str | None, seed: int) -> Model:
@@ -86,6 +98,6 @@ def first_model(
     else:
         if fixed := [name for name in network if name not in _CHANGEABLE]:
             raise RtamtError(f"trained weights cannot change their {fixed[0]}: widen them, or start from none")
-        model = converted(_reshaped(init, _with_every_part(init.network), seed), architecture, seed)
+        model = converted(_reshaped(init, with_every_part(init.network), seed), architecture, seed)
         model = _reshaped(model, _changed(model.network, network), seed)
     return widened(model, widen, seed) if widen else model

@@ -60,7 +60,11 @@ def _live_decoder(model: LiveModel, clips: list[Clip], delays_ms: Mapping[str, f
 
     def releases(settings: DecoderSettings) -> float:
         figures = validation.figures(settings)
-        return figures["frame_f1"] - figures["cut_notes"] if settings.release_sum >= 0 else -np.inf
+        return (
+            figures["frame_f1"] + figures["prompt_ends"] - figures["cut_notes"]
+            if settings.release_sum >= 0
+            else -np.inf
+        )
 
     def pedal(settings: Any) -> float:
         figures = validation.figures(replace(decoder, pedal=settings))
@@ -71,7 +75,11 @@ def _live_decoder(model: LiveModel, clips: list[Clip], delays_ms: Mapping[str, f
 
     decoder = search(model.decoder, [{"release_sum": 4}, {"release_threshold": 0.6}], releases, tries)
     moves: list[Move] = [{"press_threshold": 0.8}, {"lift_threshold": 0.8}, {"bias_share": 0.5}]
-    return replace(decoder, pedal=search(decoder.pedal, moves, pedal, tries))
+    decoder = replace(decoder, pedal=search(decoder.pedal, moves, pedal, tries))
+    for response in delays_ms:
+        figures = validation.figures(decoder, response)
+        print(f"{response}, held out:", ", ".join(f"{name} {value:.3g}" for name, value in figures.items()))
+    return decoder
 
 
 def _file_decoder(model: FileModel, clips: list[Clip], tries: int) -> Any:

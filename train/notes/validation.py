@@ -19,6 +19,7 @@ from train.notes.replay import record
 CLIP_S = 8.0
 _SCORED_S = 0.4, CLIP_S - 0.25  # a strike at a clip's edge cannot be heard whole
 _USUAL_DELAY_S = 0.025
+_PROMPT_S = 0.1  # a note-off that is later spoils a staccato
 _SEED = 0  # the same clips for every run, so that runs compare
 _predict = jax.jit(objective.predict, static_argnums=0)
 
@@ -54,11 +55,13 @@ class LiveValidation:
         truth, found = self._truth, _end_to_end(clips, _USUAL_DELAY_S)
         presses = [len(clip.pedal_s) for clip, none in zip(clips, self._unpedalled, strict=True) if none]
         pairs = metrics.match_live(truth.notes, found.notes, metrics.SECOND_CHANCE_LATEST_S)
+        lateness_s = found.notes["offset_s"][pairs[:, 1]] - truth.notes["offset_s"][pairs[:, 0]]
         return {
             **metrics.live_score(truth.notes, found.notes)._asdict(),
             "f1_by_250_ms": metrics.f1_score(truth.notes, found.notes, pairs),
             "whole_chords": metrics.whole_chords(truth.notes, pairs),
             "cut_notes": metrics.cut_notes(truth.notes, found.notes, pairs),
+            "prompt_ends": float(np.mean(np.abs(lateness_s) < _PROMPT_S)) if len(pairs) else np.nan,
             "pedal": metrics.pedal_accuracy(truth, found),
             "false_presses_a_minute": 60 * sum(presses) / CLIP_S / max(1, len(presses)),
         }

@@ -18,7 +18,7 @@ from train.data.clip import WithEdges
 from train.loop import cpu
 from train.loop.config import TrainConfig
 from train.loop.trainer import WEIGHTS, Trainer
-from train.notes.start import converted, first_model
+from train.notes.start import converted, first_model, mean_params, with_every_part
 from train.notes.task import NoteTask
 from train.notes.thresholds import calibrated
 from train.notes.validation import draw_clips
@@ -148,13 +148,9 @@ class Average:
         return self
 
     def run(self, inputs: list[Model], _material: Material, folder: Path, _call: Call) -> bool:
-        if len({model.network for model in inputs}) != 1:
+        if any(inputs[0].network not in (each.network, with_every_part(each.network)) for each in inputs):
             raise RtamtError(f"only networks of one shape have a mean, and these differ: {', '.join(self.shares)}")
-        shares = [share / sum(self.shares.values()) for share in self.shares.values()]
-        scaled = [
-            jax.tree.map(lambda array, by=by: by * array, each.params) for each, by in zip(inputs, shares, strict=True)
-        ]
-        save_model(replace(inputs[0], params=jax.tree.map(lambda *parts: sum(parts), *scaled)), folder / WEIGHTS)
+        save_model(replace(inputs[0], params=mean_params(inputs, list(self.shares.values()))), folder / WEIGHTS)
         return True
 
 
@@ -186,7 +182,6 @@ class Calibrate(_Checked):
         assert material.renderers, "a recipe always has a data folder"
         clips = draw_clips(material.renderers[1].render, self.validation_clips)
         model = calibrated(converted(inputs[0], self.model, 0), clips, self.delays_ms, self.most_tries)
-        print(model.decoder)
         save_model(model, folder / WEIGHTS)
         return True
 

@@ -19,7 +19,6 @@ _TYPES = {Fraction(2) ** (3 - index): name for index, name in enumerate(_NAMES)}
 _ACCIDENTALS = ("flat-flat", "flat", "natural", "sharp", "double-sharp")
 _CLEF_LINES = {"G": "2", "F": "4"}
 _SIGNS = {"staccato": "articulations/staccato", "fermata": "fermata"}  # the rest are ornaments
-_LIFT = _DIVISIONS // 8  # a pedal's line stops this long before the next starts
 
 
 def _add(parent: Element, path: str, text: object = None, **attributes: str) -> Element:
@@ -38,12 +37,10 @@ def _by_bar(voice: list[Chord], beats: int) -> dict[int, list[Chord]]:
     return bars
 
 
-def _direction(measure: Element, path: str, staff: int, attributes: dict[str, str], offset: int = 0) -> Element:
+def _direction(measure: Element, path: str, staff: int, attributes: dict[str, str]) -> Element:
     is_above = path == "words" or attributes.get("type") == "down"
     direction = _add(measure, "direction", placement="above" if is_above else "below")
     mark = _add(direction, f"direction-type/{path}", **attributes)
-    if offset:
-        _add(direction, "offset", offset, sound="yes")
     _add(direction, "staff", staff)
     return mark
 
@@ -70,17 +67,29 @@ class _Writer:
         # By bar: the ticks into it, the path, the staff and the attributes.
         self._directions: dict[int, list[tuple[int, str, int, dict[str, str]]]] = defaultdict(list)
         for place, mark in piece.dynamics:
-            self._direct(place, 0, f"dynamics/{mark}", 1)
+            self._direct(place, f"dynamics/{mark}", 1)
         # Verovio draws nothing after a "change", so each press stops before the next one starts.
-        for down, up in piece.pedal if pedal_marks else ():
-            self._direct(down, 0, "pedal", 2, type="start", line="yes")
-            self._direct(up, min(_LIFT, self._ticks(up - down) // 2), "pedal", 2, type="stop", line="yes")
+        for down, up in self._on_lower_staff(piece.pedal) if pedal_marks else ():
+            self._direct(down, "pedal", 2, type="start", line="yes")
+            self._direct(up, "pedal", 2, type="stop", line="yes")
+
+    def _on_lower_staff(self, presses: list[tuple[Fraction, Fraction]]) -> Iterator[tuple[Fraction, Fraction]]:
+        """MuseScore drops a press that starts under no note or rest, so it moves to one within a beat."""
+        metre, free = self._piece.metre, Fraction(0)
+        for down, up in presses:
+            bar = down // metre.beats
+            starts = [bar * metre.beats + each.start / metre.beat for voice in self._values[1][bar] for each in voice]
+            near = [each for each in starts if free <= each < up and abs(each - down) <= 1]
+            yield min(near, key=lambda each: abs(each - down), default=down), up
+            free = up
 
     def _ticks(self, beats: Fraction | int) -> int:
         return int(beats * self._piece.metre.beat * _DIVISIONS)
 
-    def _direct(self, place: Fraction, early: int, path: str, staff: int, **attributes: str) -> None:
-        bar, ticks = divmod(self._ticks(place) - early, self._ticks(self._piece.metre.beats))
+    def _direct(self, place: Fraction, path: str, staff: int, **attributes: str) -> None:
+        beats = self._piece.metre.beats
+        bar = -(-place // beats) - 1 if attributes.get("type") == "stop" else place // beats
+        ticks = self._ticks(place - bar * beats)
         self._directions[bar].append((ticks - self._ticks(self._piece.opening) * (bar == 0), path, staff, attributes))
 
     def _stretches(self, voices: list[list[Value]]) -> list[list[Value]]:
@@ -111,8 +120,6 @@ class _Writer:
             if heading:
                 _direction(measure, "words", 1, {"font-weight": "bold", "font-size": "14"}).text = heading
             self._tempo(measure)
-        for offset, path, staff, attributes in self._directions[bar]:
-            _direction(measure, path, staff, attributes, offset)
 
         ticks = self._ticks(piece.metre.beats - piece.opening * is_pickup)
         for staff, voices in enumerate((bars[bar] for bars in self._values), start=1):
@@ -135,6 +142,13 @@ class _Writer:
                     self._value(measure, value, staff, number, stem, accidentals)
                     if "stop" in value.octave_line:
                         _direction(measure, "octave-shift", staff, {"type": "stop", "size": "8", "number": str(staff)})
+        # MuseScore ignores a pedal's <offset>, so each direction is reached by moving back from the barline.
+        for at, path, staff, attributes in self._directions[bar]:
+            if at < ticks:
+                _add(measure, "backup/duration", ticks - at)
+            _direction(measure, path, staff, attributes)
+            if at < ticks:
+                _add(measure, "forward/duration", ticks - at)
         if bar == piece.bars - 1 or bar + 1 in piece.keys:
             style = "light-heavy" if bar == piece.bars - 1 else "light-light"
             _add(_add(measure, "barline", location="right"), "bar-style", style)
@@ -258,7 +272,10 @@ def _document(title: str, pieces: Sequence[tuple[Piece, str | None]], *, pedal_m
     root = Element("score-partwise", version="4.0")
     _add(root, "work/work-title", printable(title))
     _add(root, "identification/encoding/software", "rtamt")
-    _add(_add(root, "part-list/score-part", id="P1"), "part-name", "Piano", **{"print-object": "no"})
+    listed = _add(root, "part-list/score-part", id="P1")
+    _add(listed, "part-name", "Piano", **{"print-object": "no"})
+    _add(_add(listed, "score-instrument", id="P1-I1"), "instrument-name", "Piano")
+    _add(_add(listed, "midi-instrument", id="P1-I1"), "midi-program", 1)
     part = _add(root, "part", id="P1")
     for piece, heading in pieces:
         writer = _Writer(piece, pedal_marks=pedal_marks)

@@ -1,5 +1,6 @@
 """A score as MusicXML: one piano part on two staves."""
 
+import bisect
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -74,14 +75,20 @@ class _Writer:
             self._direct(up, "pedal", 2, type="stop", line="yes")
 
     def _on_lower_staff(self, presses: list[tuple[Fraction, Fraction]]) -> Iterator[tuple[Fraction, Fraction]]:
-        """MuseScore drops a press that starts under no note or rest, so it moves to one within a beat."""
-        metre, free = self._piece.metre, Fraction(0)
-        for down, up in presses:
-            bar = down // metre.beats
-            starts = [bar * metre.beats + each.start / metre.beat for voice in self._values[1][bar] for each in voice]
-            near = [each for each in starts if free <= each < up and abs(each - down) <= 1]
-            yield min(near, key=lambda each: abs(each - down), default=down), up
-            free = up
+        """MuseScore can begin and end a press only where a note or rest of that staff's first voice does."""
+        metre = self._piece.metre
+        places = [
+            bar * metre.beats + value.start / metre.beat
+            for bar, voices in enumerate(self._values[1])
+            for value in voices[0]
+        ]
+        places.append(Fraction(self._piece.bars * metre.beats))
+
+        def nearest(place: Fraction) -> Fraction:
+            after = bisect.bisect_left(places, place)
+            return min(places[max(0, after - 1) : after + 1], key=lambda each: abs(each - place))
+
+        return ((nearest(down), nearest(up)) for down, up in presses if nearest(down) < nearest(up))
 
     def _ticks(self, beats: Fraction | int) -> int:
         return int(beats * self._piece.metre.beat * _DIVISIONS)

@@ -49,7 +49,10 @@ class LiveVelocity:
     def of_strike(
         self, blend: VelocityBlend, options: LiveOptions, time_s: float, key: int, by_tone: float, loudness_db: float
     ) -> int:
-        level_db = DB_PER_VELOCITY * (blend.guess(by_tone - 64, loudness_db - options.gain_db) + blend.tilt(key))
+        # Equal shares, which vary least as a strike moves within a hop.
+        level_db = (
+            DB_PER_VELOCITY * (by_tone - 64) + loudness_db - options.gain_db
+        ) / 2 + DB_PER_VELOCITY * blend.tilt(key)
         self.levels_db.append((time_s, level_db))
         self._gain_db += (loudness_db - DB_PER_VELOCITY * by_tone - self._gain_db) / len(self.levels_db)
         guess = blend.guess(by_tone, loudness_db - self._gain_db)

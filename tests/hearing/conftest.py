@@ -8,6 +8,10 @@ MISSED = {
     "test_each_response_waits_longer_than_the_last_and_hears_the_clip[lstm]": "accurate takes just over 60 ms",
     "test_a_metronome_beside_a_tune_plays_no_notes[cnn]": "beeps are taken for notes",
     "test_notes_end_when_their_keys_come_up[cnn]": "a note on a lower one's partial is held too long",
+    **{
+        f"test_with_a_fixed_touch_the_same_strike_gets_the_same_velocity_at_any_point_of_a_run[cnn-{pitch}]": "7 to 9"
+        for pitch in (48, 60, 76)
+    },
 }
 
 

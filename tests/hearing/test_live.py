@@ -192,3 +192,16 @@ def test_changing_the_model_again_and_again_loses_no_notes():
         engine.configure(models[index % 2])
         messages += engine.process(block)
     assert file_score(demo_notes(), notes_of(messages + engine.flush())).onset_f1 > 0.93
+
+
+@pytest.mark.parametrize("pitch", [48, 60, 76])
+def test_with_a_fixed_touch_the_same_strike_gets_the_same_velocity_at_any_point_of_a_run(model, pitch):
+    """It comes after soft and after loud playing, and at another place within the hop each time."""
+    strike, parts = piano([(0.3, 0.6, pitch, 80)]), []
+    for turn, gain in enumerate((0, 0.1, 3, 0.1, 3)):
+        parts += [gain * np.pad(demo_audio()[-32000:], (0, 8000 + 33 * turn)), strike / 2]
+    notes = notes_of(transcribe(model, np.concatenate(parts), touch_db=(-45, -20)))
+    struck_s = np.cumsum([len(part) for part in parts])[::2] / 16000 + 0.3
+    same = notes[(notes["pitch"] == pitch) & (np.abs(notes["onset_s"] - struck_s[:, None]) < 0.05).any(axis=0)]
+    assert len(same) == 5
+    assert np.ptp(same["velocity"]) <= 4, same["velocity"]

@@ -24,7 +24,8 @@ test: dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	@# A third process fills the time in which the others wait for audio.
+	$(BIN)/pytest -q -n 3 --dist loadfile
 
 install: .venv/installed
 dev: .venv/installed-dev | test-packages .venv/pipewire-alsa
@@ -51,5 +52,5 @@ $(BIN)/pip: | run-packages
 	@touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -e '.[dev]'
+	$(BIN)/pip install -q --no-compile -e '.[dev]'
 	@touch $@ .venv/installed

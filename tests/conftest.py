@@ -52,3 +52,16 @@ def transcribe_audio(tmp_path):
 @pytest.fixture(scope="session")
 def demo():
     return rtamt.transcribe(DEMO_CLIP)
+
+
+@pytest.fixture
+def unoptimised(monkeypatch):
+    """For networks that take far longer to compile than to run, here and in the commands that a test starts."""
+    import jax
+
+    from tests.helpers import NO_JACK
+
+    monkeypatch.setitem(NO_JACK, "JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)

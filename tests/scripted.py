@@ -11,7 +11,7 @@ import numpy as np
 
 from rtamt.decoding.online import DecoderSettings
 from rtamt.decoding.pedal import PedalSettings
-from rtamt.decoding.velocity import VelocityBlend
+from rtamt.decoding.velocity import DB_PER_VELOCITY, VelocityBlend
 from rtamt.engine.transcriber import StreamingTranscriber
 from rtamt.models import weights
 from rtamt.networks.outputs import ONSET_WINDOW_S, FrameOutputs
@@ -81,7 +81,8 @@ class ScriptedFrames:
         onset = np.where(age_s < ONSET_WINDOW_S, _SURE, np.where(hinted, -4, -_SURE))
         age = np.where(hinted, self._hop_s, np.minimum(age_s, 1) + 1e-9)
         frame, down, zeros = np.where(keys, _SURE, -_SURE), np.full(KEYS, _SURE if pedal else -_SURE), np.zeros(KEYS)
-        return keys, pedal, age_s, FrameOutputs(onset, frame, age, keys, zeros, zeros - _SURE, zeros, down)
+        loudness_db = DB_PER_VELOCITY * (keys - 64)
+        return keys, pedal, age_s, FrameOutputs(onset, frame, age, keys, loudness_db, zeros - _SURE, zeros, down)
 
     def follow(self, other):
         vars(self).update(vars(other))

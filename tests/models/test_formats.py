@@ -16,6 +16,8 @@ from tests.helpers import ROOT, demo_audio, pedal_moves
 from train.notes import objective
 from train.notes.start import first_model
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 FOLDER = ROOT / "tests/models"
 
 

@@ -25,6 +25,8 @@ from train.notes.start import converted, first_model
 from train.notes.thresholds import search
 from train.notes.widen import widened
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 BANK = design_bank(CqtSettings(), 16000)
 predict = jax.jit(objective.predict, static_argnums=0)
 

@@ -28,6 +28,8 @@ from train.stages.material import Material
 from train.stages.recipe import Recipe
 from train.stages.released import released_weights
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 RECIPE = """
 [stage.both]
 kind = "train"
@@ -75,8 +77,6 @@ lstm = "live"
 cnn = "window"
 bilstm = "mean"
 """
-# These networks take far longer to compile than to run.
-UNOPTIMISED = NO_JACK | {"XLA_FLAGS": "--xla_backend_optimization_level=0"}
 MODELS = ("lstm", "cnn", "bilstm")
 
 
@@ -88,19 +88,19 @@ def written(folder, text=RECIPE):
 def test_a_recipe_goes_from_nothing_to_three_models_and_a_killed_run_ends_at_the_same_weights(data, tmp_path):
     whole, broken = data.parent / "whole", data.parent / "broken"
     command = ["train", "--recipe", written(tmp_path), "--data", data, "--checkpoint-seconds", "0", "--out"]
-    result = run(*command, whole, env=UNOPTIMISED)
+    result = run(*command, whole)
     assert "Ready to ship" in result.stdout, result.stderr
     assert [load_model(whole / f"{name}.npz").architecture for name in MODELS] == list(MODELS)
     losses = [report["loss"] for report in read_log(whole / "both")]
     assert losses[-1] < 0.9 * losses[0]
     assert read_log(whole / "window")[-1]["step"] == 1  # its time was up by then
 
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "env": UNOPTIMISED}
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "env": NO_JACK}
     with subprocess.Popen([sys.executable, "-m", *map(str, command), broken], cwd=ROOT, **quiet) as process:
         wait_until((broken / "both/checkpoint.npz").exists, "a checkpoint", 200)
         process.kill()
     (broken / "window").symlink_to(whole / "window")
-    cut = run(*command, broken, "--renderers", "1", env=UNOPTIMISED)
+    cut = run(*command, broken, "--renderers", "1")
     assert "Resuming at step" in cut.stdout, cut.stderr
     assert not (broken / "both/batches").exists()
     for name in MODELS:
@@ -116,7 +116,7 @@ def test_a_stage_on_recordings_stops_when_the_call_is_out_of_time_and_refuses_an
     folder, old = recordings(tmp_path / "own", ["a.flac", "b.flac"], ".mid"), ROOT / "tests/models/version_2"
     options = ["--init", old / "lstm.npz", "--clips", "2", "--frames", "40", "--stream-seconds", "0.8", "--all-keys"]
     options += ["--recordings", folder, "--validation-clips", "1", "--out", tmp_path / "run"]
-    result = run("train", *options, "--minutes", "0", env=UNOPTIMISED)
+    result = run("train", *options, "--minutes", "0")
     assert "Out of time (the same command goes on) at step 8" in result.stdout, result.stderr
     assert load_model(tmp_path / "run/weights.npz").network.second_chance
 

@@ -77,7 +77,8 @@ def _lower_priority() -> None:
     with suppress(OSError):
         if sys.platform != "win32":
             os.nice(19)
-        if sys.platform == "linux":  # the worker then takes the core at once when it wakes
+        if sys.platform == "linux":  # even an idle task can keep the worker waiting for a slice, so one core stays free
+            os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[1:] or os.sched_getaffinity(0))
             os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
 

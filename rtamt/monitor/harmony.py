@@ -98,6 +98,7 @@ class Harmony:
         weights: dict[int, float] = {}
         for pitch, onset_s, offset_s in [*self._ended.copy(), *((*note, now_s) for note in sounding.items())]:
             if now_s - offset_s < 2 * _FADE_S:
-                weight = math.exp((offset_s - now_s) / _FADE_S) - (1 - _STRIKE) * math.exp((onset_s - now_s) / _FADE_S)
+                age_s = now_s - min(onset_s, offset_s)  # a note may have come in since ``now_s`` was read
+                weight = math.exp((offset_s - now_s) / _FADE_S) - (1 - _STRIKE) * math.exp(-age_s / _FADE_S)
                 weights[pitch] = weights.get(pitch, 0) + weight * 2 ** (-pitch / _HALVING_KEYS)
         return _best_fit(weights, self._shown)

@@ -12,7 +12,8 @@ SHARDED = """
 import sys, jax, numpy as np
 jax.config.update("jax_num_cpu_devices", 4)
 from pathlib import Path
-from train.loop import TrainConfig, Trainer
+from train.loop.config import TrainConfig
+from train.loop.trainer import Trainer
 from train.papers.classifier import Classifier
 from train.papers.frames import Frames, Piece
 from train.papers.task import FrameTask

@@ -35,7 +35,7 @@ class TrackDecoder:
         if self._format == "asf":  # whose start does not allow for what the WMA decoder leaves out
             with suppress(av.FFmpegError):
                 stream.codec_context.open(strict=False)
-            self._origin_s += stream.codec_context.delay / stream.sample_rate
+            self._origin_s += stream.codec_context.delay / stream.codec_context.sample_rate
         self.end_s = 0.0  # of the last packet that was read
         self.damaged = False
 

@@ -92,7 +92,9 @@ class AudioFile:
     def _has_sound(self, track: int) -> bool:
         with self._open() as container:
             stream = container.streams.audio[track]
-            blocks = TrackDecoder(container, stream).blocks(stream.sample_rate, stream.layout)
+            blocks = TrackDecoder(container, stream).blocks(
+                stream.codec_context.sample_rate, stream.codec_context.layout
+            )
             return any(len(block) and np.ptp(block, axis=0).max() > 2 * SILENCE for block in blocks)
 
     def _is_cut_short(self, part: Part, container: Container, stream: av.AudioStream, end_s: float) -> bool:

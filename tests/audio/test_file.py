@@ -10,7 +10,7 @@ import soundfile
 from rtamt import RtamtError
 from rtamt.audio.decoder import TrackDecoder
 from rtamt.audio.file import AudioFile
-from tests.audio.media import RATE, assert_beeps, beeps, encode
+from tests.audio.media import RATE, assert_beeps, beeps, encode, heard_beeps
 
 CODECS = {
     "wav": "pcm_s16le",
@@ -142,8 +142,11 @@ def test_joined_files_are_read_to_their_end(tmp_path, suffix, second_rate):
     parts = [write(tmp_path / f"a.{suffix}", 2, *part).read_bytes() for part in ((48000, 0), (second_rate, 2))]
     (path := tmp_path / f"a, b.{suffix}").write_bytes(b"".join(parts))
     within_s = {"m4a": 0.03, "aac": 0.11, "ts": 0.07, "ogg": 0.012}.get(suffix, 0.004)
-    assert_beeps(path, range(4), within_s=within_s)
-    assert_beeps(path, [3], start_s=3, within_s=0.025 if suffix == "mp3" else within_s)  # by its padding
+    # Under 32 kHz, PyAV 19 writes too short a delay in an MP3's header, so that part is late on its own too.
+    late_s = round(heard_beeps(AudioFile(tmp_path / "a.mp3"))[2], 3) if suffix == "mp3" else 0
+    assert late_s in (0, 0.022)
+    assert_beeps(path, range(4), late_s=[0, 0, late_s, late_s], within_s=within_s)
+    assert_beeps(path, [3], start_s=3, late_s=late_s, within_s=0.025 if suffix == "mp3" else within_s)  # by its padding
 
 
 @pytest.mark.parametrize("suffix", [*CODECS, "ogg"])

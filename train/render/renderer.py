@@ -13,16 +13,17 @@ from train.render.exercises import exercise
 _MUSIC = {"none": 0.09, "random": 0.11, "exercise": 0.25, "excerpt": 0.55}  # the share of each
 # Each sound's share of the clips with a piano and of those with none, and its level under the piano's, in dB.
 _INTERFERENCE = {
-    "none": (0.54, 0.05, (0, 0)),
-    "noise": (0.08, 0.25, (3, 35)),
-    "talk": (0.12, 0.28, (-2, 18)),
+    "none": (0.5, 0.05, (0, 0)),
+    "noise": (0.06, 0.25, (3, 35)),
+    "talk": (0.2, 0.28, (-4, 14)),
     "voice": (0.03, 0.1, (0, 25)),
     "singing": (0.04, 0.12, (0, 20)),
     "metronome": (0.1, 0.1, (-6, 18)),
-    "drums": (0.03, 0.1, (0, 20)),
-    "backing": (0.03, 0, (3, 20)),
+    "drums": (0.02, 0.1, (0, 20)),
+    "backing": (0.02, 0, (3, 20)),
     "doubling": (0.03, 0, (4, 20)),
 }
+_CLOSE_SHARE = 0.4  # of those sounds are made so near the microphone that the room adds nothing
 _BIN_BELOW_NOTE_DB = 7  # a note's loudness is near the level of its strongest CQT bin
 
 
@@ -58,8 +59,8 @@ class Renderer:
                 audio += instrument.action_noise(rng, self.knocks, performance, samples) / max(piano_rms, 1)
             kind = _choose(rng, {name: row[0] if has_piano else row[1] for name, row in _INTERFERENCE.items()})
             other = self.interference(rng, kind, performance, beats_s, samples)
-            audio += other * (_under(rng, *_INTERFERENCE[kind][2]) if has_piano else 1)
-            audio = self._recorded(rng, audio, has_piano=has_piano)
+            other *= _under(rng, *_INTERFERENCE[kind][2]) if has_piano else 1
+            audio = self._recorded(rng, audio, other, has_piano=has_piano)
         gain = _under(rng, 12, 66)
         return Clip(audio * gain, performance, loudness_db + 20 * np.log10(gain / piano_rms) - _BIN_BELOW_NOTE_DB)
 
@@ -97,12 +98,12 @@ class Renderer:
             return interference.recorded(rng, sounds, samples, pause_s=1.0 if kind == "noise" else 0.2)
         return interference.voice(rng, samples)
 
-    def _recorded(self, rng: np.random.Generator, audio: np.ndarray, *, has_piano: bool) -> np.ndarray:
+    def _recorded(self, rng: np.random.Generator, piano: np.ndarray, other: np.ndarray, *, has_piano: bool) -> np.ndarray:
         """Through a room and a microphone."""
-        dry_rms = rms(audio)
-        if has_piano or rng.random() < 0.6:  # people often talk close to the microphone
-            audio = acoustics.reverberate(rng, self.rooms, audio)
-        audio = acoustics.equalise(rng, audio)
+        dry_rms = rms(piano + other)
+        far, close = (piano, other) if rng.random() < _CLOSE_SHARE else (piano + other, np.zeros_like(other))
+        audio = acoustics.reverberate(rng, self.rooms, far)
+        audio = acoustics.equalise(rng, audio * (rms(far) / rms(audio)) + close)
         audio *= dry_rms / rms(audio)
         if rng.random() < 0.88:
             audio += acoustics.hiss(rng, len(audio)) * _under(rng, 15 if rng.random() < 0.3 else 28, 65)

@@ -21,6 +21,11 @@ def zeros(*shape: int) -> Any:
     return np.zeros(shape, np.float32)
 
 
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def choose(name: str) -> None:
     """Call before JAX computes anything."""
     import jax

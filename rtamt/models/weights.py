@@ -26,7 +26,7 @@ from rtamt.networks.forward import LiveNetwork
 from rtamt.networks.layers import Params
 from rtamt.networks.lstm import LstmSettings
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _SETTINGS = ("front_end", "network", "decoder")
 _SHIPPED = Path(__file__).parent
 
@@ -96,6 +96,8 @@ def _migrate(header: dict[str, Any]) -> None:
             balanced = decoder["early_threshold"], decoder["late_threshold"]
             responses = {"fast": (-0.65, 2.5), "balanced": balanced, "accurate": (3.7, 0.8)}
             decoder.update({name: asdict(OnsetThresholds(*pair)) for name, pair in responses.items()}, release_sum=0)
+    if header["version"] < 4:
+        header["network"].update(proposal_width=0, rescoring_width=0, pedal_width=0)
 
 
 def save_model(model: Model, path: Path) -> None:

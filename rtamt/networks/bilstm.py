@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from rtamt.backend import zeros
-from rtamt.networks import layers
+from rtamt.networks import layers, proposals
 from rtamt.networks.layers import Cifg, Hidden, Params, Wiring, relu_layer
 from rtamt.networks.lstm import LstmSettings, LstmState, key_layers
 from rtamt.networks.outputs import ONSET_WINDOW_S, BilstmOutputs, FrameOutputs
@@ -18,6 +18,10 @@ from rtamt.networks.pedal_head import pool_keys
 class BilstmSettings:
     forward: LstmSettings = field(default_factory=LstmSettings)
     backward_units: int = 48
+    # These parts are trained afterwards, each in a stage of its own. 0 is a model without one.
+    proposal_width: int = 0
+    rescoring_width: int = 0
+    pedal_width: int = 0
 
 
 class BackwardLstm(nn.Module):
@@ -51,7 +55,8 @@ class BackwardLstm(nn.Module):
             pedal_logit=jnp.broadcast_to(nn.Dense(1, name="pedal_head")(whole), live.pedal_logit.shape),
         )
         final = BilstmOutputs(outputs, held_logit=live.frame_logit / 2 + 2 * out[..., 5])
-        return LstmState(context_memory, keys.state, state.pedal), (final, Hidden(keys.aux_logits))
+        hidden = Hidden(keys.aux_logits, jnp.concatenate([summary, context], axis=-1), keys.key_features)
+        return LstmState(context_memory, keys.state, state.pedal), (final, hidden)
 
 
 def end_state(settings: BilstmSettings, keys: jax.Array) -> LstmState:
@@ -64,7 +69,10 @@ def initial_params(settings: BilstmSettings, semitones: int, seed: int | None) -
     hidden = Hidden([], zeros(1, 1, forward.context_units), zeros(1, *keys.shape, 2 * forward.width))
     inputs = end_state(settings, keys), (live, hidden), Wiring.of(forward, keys, semitones)
     backward = layers.first_params(BackwardLstm(forward.width), None if seed is None else seed + 1, *inputs)
-    return {"forward": forward.initial_params(semitones, seed), "backward": backward}
+    params = {"forward": forward.initial_params(semitones, seed), "backward": backward}
+    if settings.proposal_width:
+        params["proposals"] = proposals.network(settings.proposal_width).initial_params(semitones, seed)
+    return params
 
 
 def backward_pass(

@@ -89,6 +89,19 @@ def all_keys(clips: int) -> Any:
     return np.broadcast_to(np.arange(KEYS), (clips, KEYS))
 
 
+def _moved(pattern: str, keys: jax.Array, state: Any) -> Any:
+    def move(array: jax.Array) -> jax.Array:
+        return jnp.einsum(pattern, jax.nn.one_hot(keys, KEYS), array, precision="highest") if array.ndim == 3 else array
+
+    return state if keys.shape[-1] == KEYS else jax.tree.map(move, state)
+
+
+of_keys = functools.partial(_moved, "csk,ckn->csn")
+"""From a state of all the keys to that of some."""
+on_all_keys = functools.partial(_moved, "csk,csn->ckn")
+"""The other way. A key that was left out starts afresh."""
+
+
 def blank_frame(semitones: int) -> Features:
     return Features(zeros(1, 1, semitones, 3 * BASE_PER_BIN), zeros(1, 1, semitones, 3 * FINE_PER_BIN), zeros(1, 1))
 

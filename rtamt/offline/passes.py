@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from rtamt.decoding.offline import FileDecoder
+from rtamt.decoding.offline import decode
 from rtamt.engine.transcriber import StreamingTranscriber
 from rtamt.midi.reader import from_messages
 from rtamt.models.weights import FileModel, LiveModel
 from rtamt.notes import Performance
 from rtamt.offline.recording import SAMPLE_RATE, Recording
-from rtamt.offline.segments import bilstm_outputs
+from rtamt.offline.segments import gather_evidence
 
 _LIVE_TAIL_S = 0.1
 
@@ -22,12 +22,8 @@ Progress = Callable[[float], object]
 def both_ways(
     model: FileModel, recording: Recording, sensitivity: float, tuning_hz: float, progress: Progress
 ) -> Performance:
-    hop_s = model.front_end.hop_samples(SAMPLE_RATE) / SAMPLE_RATE
-    decoder = FileDecoder(model.decoder, hop_s, hop_s, sensitivity)
-    for index, final in enumerate(bilstm_outputs(model, recording.mono(SAMPLE_RATE), tuning_hz), start=1):
-        decoder.add(final)
-        progress(min(1, index * len(final.held_logit) * hop_s / (recording.duration_s + hop_s)))
-    return decoder.finish(recording.duration_s)
+    evidence = gather_evidence(model, recording.mono(SAMPLE_RATE), recording.duration_s, tuning_hz, progress)
+    return decode(evidence, model.decoder, sensitivity)
 
 
 def as_if_live(

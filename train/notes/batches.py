@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from jax.sharding import PartitionSpec
 
 from rtamt.frontend.cqt import CqtSettings
 from rtamt.networks.outputs import SECOND_CHANCE_S
 from rtamt.notes import KEYS, LOWEST_PITCH
 from train.data.clip import SAMPLE_RATE, Clip, ClipSource
 from train.loop.config import TrainConfig
+from train.loop.trainer import BATCH_AXIS
 
 _UNKNOWN_S = 0.24  # of a stream, which starts in mid-music: the network cannot know what came just before
 _FRESH_KEY_S = 0.08  # the same for a key that was left out of the last window
@@ -34,6 +36,10 @@ class Batch(NamedTuple):
     key_weights: np.ndarray  # (clips, keys)
     first_frames: np.ndarray  # (clips, keys): the first that counts in the loss
     targets: Targets
+
+
+_FIRST, _SECOND = PartitionSpec(BATCH_AXIS), PartitionSpec(None, BATCH_AXIS)
+BATCH_AXES = Batch(_SECOND, _FIRST, _FIRST, _FIRST, _SECOND)  # type: ignore[arg-type]
 
 
 def frame_targets(clip: Clip, frame_ends_s: np.ndarray) -> Targets:

@@ -10,12 +10,11 @@ from optax import sigmoid_binary_cross_entropy as cross_entropy
 
 from rtamt.frontend import features
 from rtamt.frontend.cqt import FilterBank
-from rtamt.networks import bilstm, forward
+from rtamt.networks import bilstm, forward, layers
 from rtamt.networks.bilstm import BilstmSettings
 from rtamt.networks.forward import LiveNetwork, StreamState
 from rtamt.networks.layers import Hidden, Params
 from rtamt.networks.outputs import ONSET_WINDOW_S, SECOND_CHANCE_S, FrameOutputs
-from rtamt.notes import KEYS
 from train.notes.batches import Batch, Targets
 
 Network = LiveNetwork | BilstmSettings
@@ -40,19 +39,11 @@ def predict(
     """
     live, own = (settings.forward, params["forward"]) if isinstance(settings, BilstmSettings) else (settings, params)
     front_end, frames = features.extract(bank, state.front_end, hops)
-    chosen = jax.nn.one_hot(keys, KEYS)
-
-    def by_key(pattern: str, network: Any) -> Any:
-        def pick(array: jax.Array) -> jax.Array:
-            return jnp.einsum(pattern, chosen, array, precision="highest") if array.ndim == 3 else array
-
-        return network if keys.shape[-1] == KEYS else jax.tree.map(pick, network)
-
-    network, seen = live.run(own, by_key("csk,ckn->csn", state.network), frames, keys)
+    network, seen = live.run(own, layers.of_keys(keys, state.network), frames, keys)
     passes: list[tuple[Any, Hidden]] = [seen]
     if isinstance(settings, BilstmSettings):
         passes.append(bilstm.backward_pass(settings, params, bilstm.end_state(settings, keys), seen, keys)[1])
-    return StreamState(front_end, by_key("csk,csn->ckn", network)), passes
+    return StreamState(front_end, layers.on_all_keys(keys, network)), passes
 
 
 def _frame_losses(outputs: FrameOutputs, hidden: Hidden, targets: Targets, *, live: bool) -> jax.Array:

@@ -7,7 +7,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import PartitionSpec
 
 from rtamt.frontend.cqt import design_bank
 from rtamt.models.weights import Model, save_model
@@ -15,9 +14,8 @@ from rtamt.networks.forward import StreamState
 from rtamt.networks.layers import Params
 from train.data.clip import SAMPLE_RATE, Clip, ClipSource
 from train.loop.config import TrainConfig
-from train.loop.trainer import BATCH_AXIS
 from train.notes import objective
-from train.notes.batches import Batch, WindowDrawer
+from train.notes.batches import BATCH_AXES, Batch, WindowDrawer
 from train.notes.validation import validate
 
 
@@ -31,8 +29,7 @@ class NoteTask:
         self.optimiser = objective.optimiser()
         self.identity: dict[str, Any] = {"network": asdict(model.network), "front end": asdict(model.front_end)}
         self.identity["number of keys"] = keys
-        first, second = PartitionSpec(BATCH_AXIS), PartitionSpec(None, BATCH_AXIS)
-        self.batch_axes: Any = Batch(second, first, first, first, second)  # type: ignore[arg-type]
+        self.batch_axes: Any = BATCH_AXES
 
     def initial_state(self, clips: int) -> StreamState:
         return objective.initial_state(self._model.network, self._bank, clips)

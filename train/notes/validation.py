@@ -3,17 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-import jax
 import numpy as np
 
 from rtamt import metrics
-from rtamt.decoding.offline import FileDecoder
-from rtamt.frontend.cqt import design_bank
+from rtamt.decoding.offline import decode
 from rtamt.models.weights import FileModel, LiveModel, Model
-from rtamt.networks import layers
 from rtamt.notes import Performance
+from rtamt.offline.segments import gather_evidence
 from train.data.clip import SAMPLE_RATE, Clip, ClipSource
-from train.notes import objective
 from train.notes.replay import record
 
 CLIP_S = 8.0
@@ -21,7 +18,6 @@ _SCORED_S = 0.4, CLIP_S - 0.25  # a strike at a clip's edge cannot be heard whol
 _USUAL_DELAY_S = 0.025
 _PROMPT_S = 0.1  # a note-off that is later spoils a staccato
 _SEED = 0  # the same clips for every run, so that runs compare
-_predict = jax.jit(objective.predict, static_argnums=0)
 
 
 def draw_clips(source: ClipSource, count: int) -> list[Clip]:
@@ -69,20 +65,12 @@ class LiveValidation:
 
 class FileValidation:
     def __init__(self, model: FileModel, clips: list[Clip]) -> None:
-        bank, self._truth = design_bank(model.front_end, SAMPLE_RATE), _end_to_end([clip.truth for clip in clips])
-        hop, state, self._outputs = len(bank.drive), objective.initial_state(model.network, bank, 1), []
-        self._hop_s = hop / SAMPLE_RATE
-        for clip in clips:
-            hops = clip.audio[: len(clip.audio) // hop * hop].reshape(-1, 1, hop)
-            final, _ = _predict(model.network, model.params, bank, state, hops, layers.all_keys(1))[1][1]
-            self._outputs.append(jax.tree.map(lambda array: np.asarray(array)[:, 0], final))
+        self._truth = _end_to_end([clip.truth for clip in clips])
+        self._evidence = [gather_evidence(model, iter([clip.audio]), CLIP_S) for clip in clips]
 
     def figures(self, decoder: Any) -> dict[str, float]:
-        clips = []
-        for outputs in self._outputs:
-            (decoding := FileDecoder(decoder, self._hop_s, self._hop_s)).add(outputs)
-            clips.append(decoding.finish(CLIP_S))
-        return metrics.file_score(self._truth.notes, _end_to_end(clips).notes)._asdict()
+        found = _end_to_end([decode(evidence, decoder) for evidence in self._evidence])
+        return metrics.file_score(self._truth.notes, found.notes)._asdict()
 
 
 def validate(model: Model, clips: list[Clip]) -> dict[str, float]:

@@ -91,14 +91,17 @@ class _Recording:
 class Recordings:
     """Audio is read from disk clip by clip, so the folder may be far larger than memory."""
 
-    def __init__(self, paths: Sequence[Path], label_shift_s: float = 0.0) -> None:
-        """``label_shift_s`` is added to the times of the truth, for a labeller that runs early or late."""
+    def __init__(self, paths: Sequence[Path], label_shift_s: float = 0.0, *, evenly: bool = False) -> None:
+        """``label_shift_s`` is added to the times of the truth, for a labeller that runs early or late.
+
+        Each second is as likely as any other or, ``evenly``, each recording.
+        """
         self._label_shift_s = label_shift_s
         self._recordings = []
         for path in paths:
             with open_sound(path) as file:
                 self._recordings.append(_Recording(path, file.frames / file.samplerate, read_truth(truth_path(path))))
-        lengths_s = np.array([recording.length_s for recording in self._recordings]) + 1e-9
+        lengths_s = np.array([1 if evenly else recording.length_s for recording in self._recordings]) + 1e-9
         self._odds = lengths_s / lengths_s.sum()
 
     def draw(self, rng: np.random.Generator, length_s: float) -> Clip:

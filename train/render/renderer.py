@@ -98,7 +98,9 @@ class Renderer:
             return interference.recorded(rng, sounds, samples, pause_s=1.0 if kind == "noise" else 0.2)
         return interference.voice(rng, samples)
 
-    def _recorded(self, rng: np.random.Generator, piano: np.ndarray, other: np.ndarray, *, has_piano: bool) -> np.ndarray:
+    def _recorded(
+        self, rng: np.random.Generator, piano: np.ndarray, other: np.ndarray, *, has_piano: bool
+    ) -> np.ndarray:
         """Through a room and a microphone."""
         dry_rms = rms(piano + other)
         far, close = (piano, other) if rng.random() < _CLOSE_SHARE else (piano + other, np.zeros_like(other))

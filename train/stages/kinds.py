@@ -18,6 +18,7 @@ from train.data.clip import WithEdges
 from train.loop import cpu
 from train.loop.config import TrainConfig
 from train.loop.trainer import WEIGHTS, Trainer
+from train.notes.proposals import ProposalTask
 from train.notes.start import converted, first_model, mean_params, with_every_part
 from train.notes.task import NoteTask
 from train.notes.thresholds import calibrated
@@ -35,6 +36,7 @@ LIMITS: dict[str, tuple[float, float]] = {
     "interleave": (1, 64),
     "repeats": (0, 100),
     "widen": (1, 8),
+    "width": (8, 1024),
     "seed": (0, 2**31 - 1),
     "validate_every": (1, 10**9),
     "validation_clips": (1, 10**4),
@@ -55,6 +57,23 @@ class Call(NamedTuple):
 def digest(model: Model) -> str:
     content = b"".join(array.tobytes() for array in jax.tree.leaves(model.params)) + repr(model.decoder).encode()
     return hashlib.sha256(content).hexdigest()[:12]
+
+
+def _train(trainer: Trainer, call: Call, validate_every: int) -> bool:
+    """Whether it is finished."""
+    if not trainer.finished:
+        verb = "Resuming" if trainer.step else "Starting"
+        print(f"{verb} at step {trainer.step}, on {trainer.mesh.size} device(s).")
+        trainer.run(
+            budget_s=call.deadline - call.clock(),
+            checkpoint_s=call.checkpoint_s,
+            validate_every=validate_every,
+            renderers=cpu.spare_cores() if call.renderers is None else call.renderers,
+            clock=call.clock,
+        )
+    state = "Finished" if trainer.finished else "Out of time (the same command goes on)"
+    print(f"{state} at step {trainer.step}. The weights, for rtamt's --model, are {trainer.weights}")
+    return trainer.finished
 
 
 class _Checked:
@@ -113,21 +132,40 @@ class Train(_Checked):
         return Trainer(task, self.config(model), folder)
 
     def run(self, inputs: list[Model], material: Material, folder: Path, call: Call) -> bool:
-        """Whether it is finished."""
-        trainer = self.trainer(inputs, material, folder)
-        if not trainer.finished:
-            verb = "Resuming" if trainer.step else "Starting"
-            print(f"{verb} at step {trainer.step}, on {trainer.mesh.size} device(s).")
-            trainer.run(
-                budget_s=call.deadline - call.clock(),
-                checkpoint_s=call.checkpoint_s,
-                validate_every=self.validate_every,
-                renderers=cpu.spare_cores() if call.renderers is None else call.renderers,
-                clock=call.clock,
-            )
-        state = "Finished" if trainer.finished else "Out of time (the same command goes on)"
-        print(f"{state} at step {trainer.step}. The weights, for rtamt's --model, are {trainer.weights}")
-        return trainer.finished
+        return _train(self.trainer(inputs, material, folder), call, self.validate_every)
+
+
+@dataclass(frozen=True)
+class Proposals(_Checked):
+    """Gives a bilstm the light pass that chooses its keys."""
+
+    init: str
+    width: int = 48
+    steps: int = 3000
+    learning_rate: float = 0.01
+    clips: int = 4
+    seed: int = 0
+    validation_clips: int = 40
+
+    @property
+    def inputs(self) -> list[str]:
+        return [self.init]
+
+    def smoke(self) -> "Proposals":
+        return replace(self, steps=2, clips=2, validation_clips=1)
+
+    def run(self, inputs: list[Model], material: Material, folder: Path, call: Call) -> bool:
+        held_out = draw_clips(material.held_out, self.validation_clips)
+        task = ProposalTask(_file_model(inputs[0]), self.width, self.seed, WithEdges(material.training), held_out)
+        task.identity |= {"--init": digest(inputs[0]), **material.identity}
+        config = TrainConfig(self.seed, self.steps, self.learning_rate, self.clips, 200, windows=3, interleave=4)
+        return _train(Trainer(task, config, folder), call, self.steps)
+
+
+def _file_model(model: Model) -> FileModel:
+    if not isinstance(model, FileModel):
+        raise RtamtError(f"that kind of stage is for a bilstm, and its init is a {model.architecture}")
+    return model
 
 
 @dataclass(frozen=True)
@@ -186,5 +224,10 @@ class Calibrate(_Checked):
         return True
 
 
-Stage = Train | Average | Calibrate
-KINDS: dict[str, Callable[..., Stage]] = {"train": Train, "average": Average, "calibrate": Calibrate}
+Stage = Train | Proposals | Average | Calibrate
+KINDS: dict[str, Callable[..., Stage]] = {
+    "train": Train,
+    "proposals": Proposals,
+    "average": Average,
+    "calibrate": Calibrate,
+}

@@ -27,7 +27,7 @@ class Material:
     ) -> None:
         self.corpus = Corpus(data, soundfonts, hold_out) if data or soundfonts else None
         self.recordings = split_recordings(recordings, hold_out) if recordings else None
-        self._cache, self._recorded_share, self._label_shift_s = cache, recorded_share, label_shift_s
+        self.cache, self._recorded_share, self._label_shift_s = cache, recorded_share, label_shift_s
         recorded = self.recordings.training if self.recordings else []
         files = [*(self.corpus.training if self.corpus else []), *recorded, *map(truth_path, recorded)]
         self.identity = {
@@ -47,20 +47,21 @@ class Material:
 
     @functools.cached_property
     def renderers(self) -> tuple[Renderer, Renderer] | None:
-        return load_renderers(self.corpus, self._cache) if self.corpus else None
+        return load_renderers(self.corpus, self.cache) if self.corpus else None
 
     @functools.cached_property
     def training(self) -> ClipSource:
-        return self._source(0)
+        return self.source(0, self._recorded_share)
 
     @functools.cached_property
     def held_out(self) -> ClipSource:
-        return self._source(1)
+        return self.source(1, self._recorded_share)
 
-    def _source(self, part: int) -> ClipSource:
+    def source(self, part: int, recorded_share: float, *, evenly: bool = False) -> ClipSource:
+        """Part 0 is for training, and 1 is held out."""
         sources: list[ClipSource] = []
         if self.recordings:
-            sources.append(Recordings(self.recordings[part], self._label_shift_s).draw)
+            sources.append(Recordings(self.recordings[part], self._label_shift_s, evenly=evenly).draw)
         if self.renderers:
             sources.append(self.renderers[part].render)
-        return Mixture(sources[0], sources[1], self._recorded_share) if len(sources) > 1 else sources[0]
+        return Mixture(sources[0], sources[1], recorded_share) if len(sources) > 1 else sources[0]

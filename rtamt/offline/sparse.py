@@ -1,0 +1,110 @@
+"""The BiLSTM over one segment, block by block, on only the keys that matter in each.
+
+Those are the keys that the proposal network names, and those that still sounded at the last block's end.
+A silent key sends no message, so the others hardly miss it.
+"""
+
+import itertools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from rtamt.decoding.evidence import Block
+from rtamt.frontend import features
+from rtamt.frontend.cqt import FilterBank
+from rtamt.networks import bilstm, layers, proposals
+from rtamt.networks.bilstm import BilstmSettings
+from rtamt.networks.layers import Params
+from rtamt.networks.lstm import LstmState
+from rtamt.notes import KEYS
+from rtamt.offline.programs import stored
+
+BLOCK_FRAMES = 40  # the one compiled length
+OVERLAP_BLOCKS = 3  # at each end of a segment
+_KEY_COUNTS = (10, 16, 28, KEYS)  # each is compiled when it is first needed
+_AHEAD_STEPS = 5  # a proposal comes some steps after its strike, and a key needs some frames before it
+_LAST_FRAMES = 10
+_RINGING = -2.5  # a logit
+
+
+@stored
+def _listen(width: int, params: Params, bank: FilterBank, state: Any, hops: jax.Array) -> tuple[Any, Any]:
+    """The features, the spectrum for each step, and each key's margin over the proposals' threshold in each."""
+    front_end, frames = features.extract(bank, state[0], hops)
+    steps = proposals.by_step(frames)
+    level = steps.base[..., :: features.BASE_PER_BIN].max(axis=-1)
+    spectrum = jnp.concatenate([layers.pool_bands(steps)[0], level], axis=-1)
+    if not width:
+        return (front_end, None), (frames, spectrum, jnp.ones((*steps.level_db.shape, KEYS)))
+    network, (logits, _) = proposals.propose(width, params, state[1], frames)
+    return (front_end, network), (frames, spectrum, logits - proposals.THRESHOLD)
+
+
+@stored
+def _forwards(
+    settings: BilstmSettings, params: Params, state: LstmState, frames: features.Features, keys: jax.Array
+) -> tuple[LstmState, Any, jax.Array]:
+    """Also gives each key's margin over the level at which it may still sound."""
+    state, seen = settings.forward.run(params, layers.of_keys(keys, state), frames, keys)
+    last = jnp.maximum(seen[0].onset_logit, seen[0].frame_logit)[-_LAST_FRAMES:].max(axis=0)
+    return layers.on_all_keys(keys, state), seen, last - _RINGING
+
+
+@stored
+def _backwards(
+    settings: BilstmSettings, params: Params, state: LstmState, seen: Any, spectrum: jax.Array, keys: jax.Array
+) -> tuple[LstmState, Any]:
+    state, (final, hidden) = bilstm.backward_pass(settings, params, layers.of_keys(keys, state), seen, keys)
+    scene = jnp.concatenate([spectrum, proposals.by_step(hidden.context)], axis=-1)
+    return layers.on_all_keys(keys, state), (final, hidden.keys, scene)
+
+
+def _chosen(margins: np.ndarray) -> np.ndarray:
+    """Every key with a margin above 0, and the next best, up to a compiled count. Both arrays are (clips, keys)."""
+    needed = (margins > 0).sum(axis=1).max()
+    count = next(count for count in _KEY_COUNTS if count >= needed)
+    return np.sort(np.argsort(-margins, axis=1)[:, :count], axis=1).astype(np.int32)
+
+
+def both_ways(settings: BilstmSettings, params: Params, bank: FilterBank, segments: list[np.ndarray]) -> list[Block]:
+    """The blocks of a batch of segments, less their overlaps, in the order of time.
+
+    Each segment is (blocks, BLOCK_FRAMES, hop). Only the last may be shorter than the first.
+    """
+    clips, width = len(segments), settings.proposal_width
+    hops = np.zeros((*segments[0].shape[:2], clips, len(bank.drive)), np.float32)
+    for index, segment in enumerate(segments):
+        hops[: len(segment), :, index] = segment
+    every_key = layers.all_keys(clips)
+
+    def listen() -> Any:
+        state = (
+            features.initial_state(bank, clips),
+            proposals.network(width).initial_state(every_key) if width else None,
+        )
+        for block in hops:
+            state, heard = _listen(width, params["proposals"] if width else {}, bank, state, block)
+            yield heard
+        yield heard
+
+    state, ringing, passed = settings.forward.initial_state(every_key), np.full((clips, KEYS), -np.inf), []
+    for (frames, spectrum, proposed), (_, _, coming) in itertools.pairwise(listen()):
+        keys = _chosen(np.max([*np.asarray(proposed), *np.asarray(coming)[:_AHEAD_STEPS], ringing], axis=0))
+        state, seen, margins = _forwards(settings, params["forward"], state, frames, keys)
+        ringing = np.full((clips, KEYS), -np.inf)
+        np.put_along_axis(ringing, keys, np.asarray(margins), axis=1)
+        passed.append((seen, spectrum, keys))
+
+    state, own = bilstm.end_state(settings, every_key), {"backward": params["backward"]}
+    blocks: list[list[Block]] = [[] for _ in segments]
+    for number in range(len(hops) - 1, OVERLAP_BLOCKS - 1, -1):
+        state, outputs = _backwards(settings, own, state, *passed[-1])
+        keys, outputs = passed.pop()[-1], jax.tree.map(np.asarray, outputs)
+        for index, segment in enumerate(segments):
+            if number < len(segment) - OVERLAP_BLOCKS:
+                blocks[index].append(Block(keys[index], *jax.tree.map(lambda array, i=index: array[:, i], outputs)))
+        if number >= len(segments[-1]):  # the short one starts from a blank state at its own end
+            state = jax.tree.map(lambda array: array.at[-1].set(0), state)
+    return [block for some in blocks for block in reversed(some)]

@@ -5,7 +5,8 @@ two powers, or the phase between two filters. Its scale and shift bring it to ab
 piano music. They are part of the weights format: trained weights rely on their exact values.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -75,24 +76,41 @@ def initial_state(bank: cqt.FilterBank, clips: int) -> FrontEndState:
     return FrontEndState(bank.initial_state(clips), Averages(blank, blank, blank, (predictor, predictor)))
 
 
+def _follow(update: Callable[[jax.Array, jax.Array], jax.Array], state: Any, values: Any) -> tuple[Any, Any]:
+    """The state after all the frames, and before each. Only this is done frame by frame, which a CPU is slow at."""
+    return jax.lax.scan(lambda past, new: (jax.tree.map(update, past, new), past), state, values)
+
+
+def _average(decay: float, state: Any, values: Any) -> tuple[Any, Any]:
+    return _follow(lambda past, new: decay * past + (1 - decay) * new, state, values)
+
+
 def _prediction_error(
     state: _PredictorState, last: _Phasor, now: _Phasor, floor: jax.Array
-) -> tuple[_PredictorState, jax.Array]:
+) -> tuple[_PredictorState, jax.Array, jax.Array]:
     """Complex-domain onset detection. A ringing partial turns and decays alike in each frame, so it can be predicted.
 
-    A new strike breaks the prediction, even if it is no louder.
+    A new strike breaks the prediction, even if it is no louder. Gives the error's power, and its average so far.
     """
-    expected = last.times_conjugate(state.correlation, 1 / (state.power + floor))
+    moments, (correlation, power) = _average(_SHORT_DECAY, state[:2], (last.times_conjugate(now), last.power))
+    expected = last.times_conjugate(correlation, 1 / (power + floor))
     error = _Phasor(now.real - expected.real, now.imaginary - expected.imaginary).power
-    newest = _PredictorState(last.times_conjugate(now), last.power, error)
-    return jax.tree.map(lambda past, new: _SHORT_DECAY * past + (1 - _SHORT_DECAY) * new, state, newest), error
+    usual, usual_before = _average(_SHORT_DECAY, state.error, error)
+    return _PredictorState(moments[0], moments[1], usual), error, usual_before
 
 
-def _frame(before: tuple[jax.Array, Averages], stages: jax.Array) -> tuple[tuple[jax.Array, Averages], Features]:
-    last, past = before
-    first, second, third, fourth = (_Phasor(stages[:, 0, each], stages[:, 1, each]) for each in range(cqt.STAGES))
+def extract(bank: cqt.FilterBank, state: FrontEndState, hops: jax.Array) -> tuple[FrontEndState, Features]:
+    """Features for ``hops`` (frames, clips, hop), carrying on from ``state``."""
+    filters, stages = cqt.advance(bank, state.filters, hops)
+    past, before = state.averages, jnp.concatenate([state.filters.stages[None], stages[:-1]])
+    (first, second, third, fourth), (last_first, last_second, _, _) = (
+        [_Phasor(some[:, :, 0, each], some[:, :, 1, each]) for each in range(cqt.STAGES)] for some in (stages, before)
+    )
     loudest = second.power.max(axis=-1, keepdims=True) + _SILENCE
     floor = loudest * _RANGE + _SILENCE
+    power, power_before = _average(_SHORT_DECAY, past.power, second.power)
+    long_power, long_power_before = _average(_LONG_DECAY, past.long_power, fourth.power)
+    peak, peak_before = _follow(lambda old, new: jnp.maximum(_LONG_DECAY * old, new), past.peak_power, fourth.power)
 
     def ratio(power: jax.Array, other: jax.Array) -> jax.Array:
         return jnp.log((power + floor) / (other + floor))
@@ -103,44 +121,29 @@ def _frame(before: tuple[jax.Array, Averages], stages: jax.Array) -> tuple[tuple
 
     def by_semitone(per_bin: list[jax.Array]) -> jax.Array:
         stacked = jnp.stack(per_bin, axis=-1).clip(-_LIMIT, _LIMIT)
-        return stacked.reshape(len(stages), -1, cqt.BINS_PER_SEMITONE * len(per_bin))
+        return stacked.reshape(*stages.shape[:2], -1, cqt.BINS_PER_SEMITONE * len(per_bin))
 
     level = jnp.log((second.power + floor) / loudest) / 3 + 2.5
     # An earlier stage reacts sooner than a later one. So these jump at an attack, each over its own span of time.
     slow_attack = ratio(second.power, fourth.power) / 2 - 0.7
     fast_attack = ratio(first.power, second.power) / 2 - 1
-    flux = ratio(second.power, past.power) / 1.2 + 0.3
+    flux = ratio(second.power, power_before) / 1.2 + 0.3
     # The phase across one stage is that stage's response, which tells how far a partial is from the bin's centre.
     detuning, early_detuning, late_detuning = phase(second, third), phase(second, first), phase(fourth, third)
     # Two neighbouring bins keep in step while they hold one partial.
-    coherence = phase(second, _Phasor(*(jnp.pad(part[:, 1:], ((0, 0), (0, 1))) for part in second)))
-    first_state, first_error = _prediction_error(
-        past.predictors[0], _Phasor(last[:, 0, 0], last[:, 1, 0]), first, floor
-    )
-    second_state, second_error = _prediction_error(
-        past.predictors[1], _Phasor(last[:, 0, 1], last[:, 1, 1]), second, floor
-    )
-    early_novelty = ratio(first_error, past.predictors[0].error) / 1.5 + 0.4
-    novelty = ratio(second_error, past.predictors[1].error) / 1.5 + 0.4
+    coherence = phase(second, _Phasor(*(jnp.pad(part[..., 1:], ((0, 0), (0, 0), (0, 1))) for part in second)))
+    first_state, first_error, first_usual = _prediction_error(past.predictors[0], last_first, first, floor)
+    second_state, second_error, second_usual = _prediction_error(past.predictors[1], last_second, second, floor)
+    early_novelty = ratio(first_error, first_usual) / 1.5 + 0.4
+    novelty = ratio(second_error, second_usual) / 1.5 + 0.4
     unpredicted_share = ratio(second_error, second.power) / 2 + 1.2
     # Beating strings swell too, but only a strike passes their earlier level.
-    over_peak = ratio(second.power, past.peak_power) / 1.5
-    over_average = ratio(fourth.power, past.long_power) / 2 + 0.4
+    over_peak = ratio(second.power, peak_before) / 1.5
+    over_average = ratio(fourth.power, long_power_before) / 2 + 0.4
 
     base = [level, slow_attack, fast_attack, flux, detuning.imaginary]
     fine = [*early_detuning, late_detuning.imaginary, *coherence]
     fine += [early_novelty, novelty, unpredicted_share, over_peak, over_average]
-    past = Averages(
-        _SHORT_DECAY * past.power + (1 - _SHORT_DECAY) * second.power,
-        _LONG_DECAY * past.long_power + (1 - _LONG_DECAY) * fourth.power,
-        jnp.maximum(_LONG_DECAY * past.peak_power, fourth.power),
-        (first_state, second_state),
-    )
-    return (stages, past), Features(by_semitone(base), by_semitone(fine), 10 * jnp.log10(loudest[:, 0]))
-
-
-def extract(bank: cqt.FilterBank, state: FrontEndState, hops: jax.Array) -> tuple[FrontEndState, Features]:
-    """Features for ``hops`` (frames, clips, hop), carrying on from ``state``."""
-    filters, stages = cqt.advance(bank, state.filters, hops)
-    (_, averages), frames = jax.lax.scan(_frame, (state.filters.stages, state.averages), stages)
-    return FrontEndState(filters, averages), frames
+    averages = Averages(power, long_power, peak, (first_state, second_state))
+    level_db = 10 * jnp.log10(loudest[..., 0])
+    return FrontEndState(filters, averages), Features(by_semitone(base), by_semitone(fine), level_db)

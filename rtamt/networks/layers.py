@@ -151,9 +151,15 @@ def gatherer(keys: jax.Array, offsets: tuple[int, ...], places: Any) -> Gather:
     """``places`` (clips or 1, n) are the semitones from A0 that the rows stand for. Any other counts as zeros."""
     if keys.shape[-1] == KEYS:
         return functools.partial(_slices, offsets)
-    wanted = (keys[..., None] + np.array(offsets)).reshape(len(keys), -1, 1)
-    matrix = (wanted == places[:, None, :]).astype(jnp.float32)
-    return lambda rows: jnp.einsum("cwp,fcpn->fcwn", matrix, rows).reshape(len(rows), *keys.shape, -1)
+    count, wanted = places.shape[1], (keys[..., None] + np.array(offsets)).reshape(len(keys), -1, 1)
+    rows = jnp.where(wanted == places[:, None, :], np.arange(count), count).min(axis=-1, initial=count)
+    rows += (count + 1) * np.arange(len(keys))[:, None]
+
+    def gather(values: jax.Array) -> jax.Array:
+        padded = jnp.pad(values, ((0, 0), (0, 0), (0, 1), (0, 0))).reshape(len(values), -1, values.shape[-1])
+        return padded.at[:, rows].get(mode="promise_in_bounds").reshape(len(values), *keys.shape, -1)
+
+    return gather
 
 
 class Wiring(NamedTuple):

@@ -12,7 +12,7 @@ from rtamt.networks import layers
 from rtamt.networks.cnn import CnnSettings, CnnState
 
 STEP_FRAMES = 4
-THRESHOLD = -2.5  # a logit
+THRESHOLD = -1.5  # a logit
 AGES_S = 0.03, 0.12  # a proposal speaks of a strike this long before its step's end
 
 

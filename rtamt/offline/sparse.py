@@ -23,15 +23,15 @@ from rtamt.offline.programs import stored
 
 BLOCK_FRAMES = 40  # the one compiled length
 OVERLAP_BLOCKS = 3  # at each end of a segment
-_KEY_COUNTS = (10, 16, 28, KEYS)  # each is compiled when it is first needed
-_AHEAD_STEPS = 5  # a proposal comes some steps after its strike, and a key needs some frames before it
+_KEY_COUNTS = (10, 16, 24, 40, KEYS)  # each is compiled when it is first needed
+_AHEAD_STEPS = 6  # a proposal comes some steps after its strike, and a key needs some frames before it
 _LAST_FRAMES = 10
-_RINGING = -2.5  # a logit
+_RINGING = -1.5  # a logit
 
 
 @stored
 def _listen(width: int, params: Params, bank: FilterBank, state: Any, hops: jax.Array) -> tuple[Any, Any]:
-    """The features, the spectrum for each step, and each key's margin over the proposals' threshold in each."""
+    """The features, the spectrum for each step, and each key's proposal logit in each."""
     front_end, frames = features.extract(bank, state[0], hops)
     steps = proposals.by_step(frames)
     level = steps.base[..., :: features.BASE_PER_BIN].max(axis=-1)
@@ -39,17 +39,17 @@ def _listen(width: int, params: Params, bank: FilterBank, state: Any, hops: jax.
     if not width:
         return (front_end, None), (frames, spectrum, jnp.ones((*steps.level_db.shape, KEYS)))
     network, (logits, _) = proposals.propose(width, params, state[1], frames)
-    return (front_end, network), (frames, spectrum, logits - proposals.THRESHOLD)
+    return (front_end, network), (frames, spectrum, logits)
 
 
 @stored
 def _forwards(
     settings: BilstmSettings, params: Params, state: LstmState, frames: features.Features, keys: jax.Array
 ) -> tuple[LstmState, Any, jax.Array]:
-    """Also gives each key's margin over the level at which it may still sound."""
+    """Also gives each key's logit of still sounding at the end."""
     state, seen = settings.forward.run(params, layers.of_keys(keys, state), frames, keys)
     last = jnp.maximum(seen[0].onset_logit, seen[0].frame_logit)[-_LAST_FRAMES:].max(axis=0)
-    return layers.on_all_keys(keys, state), seen, last - _RINGING
+    return layers.on_all_keys(keys, state), seen, last
 
 
 @stored
@@ -91,10 +91,11 @@ def both_ways(settings: BilstmSettings, params: Params, bank: FilterBank, segmen
 
     state, ringing, passed = settings.forward.initial_state(every_key), np.full((clips, KEYS), -np.inf), []
     for (frames, spectrum, proposed), (_, _, coming) in itertools.pairwise(listen()):
-        keys = _chosen(np.max([*np.asarray(proposed), *np.asarray(coming)[:_AHEAD_STEPS], ringing], axis=0))
-        state, seen, margins = _forwards(settings, params["forward"], state, frames, keys)
+        struck = np.concatenate([proposed, np.asarray(coming)[:_AHEAD_STEPS]]).max(axis=0)
+        keys = _chosen(np.maximum(struck - proposals.THRESHOLD, ringing - _RINGING))
+        state, seen, last = _forwards(settings, params["forward"], state, frames, keys)
         ringing = np.full((clips, KEYS), -np.inf)
-        np.put_along_axis(ringing, keys, np.asarray(margins), axis=1)
+        np.put_along_axis(ringing, keys, np.asarray(last), axis=1)
         passed.append((seen, spectrum, keys))
 
     state, own = bilstm.end_state(settings, every_key), {"backward": params["backward"]}

@@ -3,6 +3,7 @@
 import gc
 import os
 import warnings
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,14 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def cache_folder() -> Path:
+    """For compiled code: JAX's own, if it has been given one."""
+    import jax
+
+    given = jax.config.jax_compilation_cache_dir  # type: ignore[attr-defined]
+    return Path(given) if given else platformdirs.user_cache_path("rtamt", appauthor=False)
+
+
 def choose(name: str) -> None:
     """Call before JAX computes anything."""
     import jax
@@ -46,8 +55,7 @@ def prepare(name: str, *, live: bool) -> None:
     gc.enable()
 
     jax.config.update("jax_cpu_enable_async_dispatch", not live)  # a hop's result is needed at once
-    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
-        jax.config.update("jax_compilation_cache_dir", str(platformdirs.user_cache_path("rtamt", appauthor=False)))
+    jax.config.update("jax_compilation_cache_dir", str(cache_folder()))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")  # it then just compiles
     choose(name)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,20 +12,8 @@ from rtamt.notes import HIGHEST_PITCH, LOWEST_PITCH
 
 OPEN_GATE_DB = -90.0
 LEAST_TOUCH_SPAN_DB = 6
-
-
-class Response(NamedTuple):
-    """Each also has its own thresholds, in the weights file."""
-
-    wait_s: float = 0  # no younger strike starts a note
-    half_hops: bool = False  # while an onset is pending, run the network again after half a hop
-
-
-RESPONSES = {
-    "fast": Response(half_hops=True),
-    "balanced": Response(),
-    "accurate": Response(wait_s=0.05),
-}
+RESPONSES = {"fast": 0.0, "balanced": 0.0, "accurate": 0.05}
+"""How old a strike must be to start a note, in seconds. The rest of each response is in the weights file."""
 
 
 def require_limits(values: dict[str, Any], limits: Mapping[str, tuple[float, float]]) -> None:

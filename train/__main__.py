@@ -15,13 +15,13 @@ from rtamt.notes import KEYS
 from rtamt.options import require_limits
 from train.loop import cpu
 from train.papers.presets import PRESETS
-from train.stages.kinds import LIMITS, Call, Train
+from train.stages.common import LIMITS, Call
+from train.stages.kinds import Train
 from train.stages.material import Material
 from train.stages.recipe import Recipe
 
 _LIMITS = LIMITS | {
     "renderers": (0, 256),
-    "recorded_share": (0, 1),
     "fit_minutes": (0.001, math.inf),
     "core_minutes": (0.001, math.inf),
     "pieces": (5, 10**5),

@@ -10,7 +10,6 @@ from bench.accuracy.recordings import Recording, replays
 from bench.report import Report
 from rtamt.metrics import EARLIEST_S, LATEST_S, match_live
 from rtamt.models.weights import LiveModel
-from rtamt.options import RESPONSES
 
 _LATE_S = 0.2
 _CHORD_S = 0.05
@@ -63,7 +62,7 @@ def errors(
     for name, model in models.items():
         found: list[tuple[str, int]] = []
         played = Counter[int]()
-        for _, truth, replay in replays(model, recordings, half_hops=RESPONSES[response].half_hops):
+        for _, truth, replay in replays(model, recordings, half_hops=response in model.decoder.half_hops):
             found += sort_errors(truth, replay.decode(model, sensitivity=sensitivity, response=response).sustained())
             played.update(truth["pitch"].tolist())
         rows = []

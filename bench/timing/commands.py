@@ -7,7 +7,7 @@ from typing import Any
 from bench.parsing import SEVERAL, benchmark, live_models
 from bench.report import Report
 from bench.rigs.peers import Peers
-from bench.timing.files import files
+from bench.timing.files import files, music_of
 from bench.timing.interfaces import interfaces
 from bench.timing.latency import latency
 from bench.timing.loopback import loopback
@@ -15,7 +15,13 @@ from bench.timing.soak import soak
 
 _PIANO = Path("/usr/share/sounds/sf2/FluidR3_GM.sf2")  # where Debian puts it
 
-LIMITS = {"rounds": (1, 1000), "minutes": (0.01, 400), "busy_minutes": (0, 400), "period": (16, 4096)}
+LIMITS = {
+    "rounds": (1, 1000),
+    "minutes": (0.01, 400),
+    "busy_minutes": (0, 400),
+    "period": (16, 4096),
+    "short_files": (0, 1000),
+}
 
 
 def _peers(args: argparse.Namespace, report: Report) -> Peers | None:
@@ -40,7 +46,7 @@ def _soak(args: argparse.Namespace, report: Report) -> None:
 
 def _files(args: argparse.Namespace, report: Report) -> None:
     limits = dict(zip(("Basic Pitch", "Transkun"), args.peer_limits, strict=True))
-    files(report, args.minutes, args.backend, _peers(args, report), limits)
+    files(report, music_of(args.music), args.minutes, args.short_files, args.backend, _peers(args, report), limits)
 
 
 def _interfaces(args: argparse.Namespace, report: Report) -> None:
@@ -64,4 +70,6 @@ def add_commands(commands: Any) -> None:
     add("--period", type=int, default=256, metavar="FRAMES", help="(%(default)s)")
     add = benchmark(commands, _files, "the speed, memory and drift of rtamt transcribe on long files", "--peers")
     add("--minutes", type=float, nargs="+", default=[1, 10], help="(1 10)")
+    add("--music", type=Path, metavar="DIR", help="recordings to cut the files from (the bundled clip)")
+    add("--short-files", type=int, default=100, metavar="N", help="of 10 s, for one more command (%(default)s)")
     add("--peer-limits", type=float, nargs=2, default=[10, 10], metavar="MINUTES", help="Basic Pitch's and Transkun's")

@@ -3,7 +3,9 @@
 import functools
 import sys
 import threading
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -23,6 +25,7 @@ from rtamt.offline.transcription import Transcription, transcribe
 from rtamt.score.arrange import require_notatable
 from rtamt.score.options import ScoreOptions
 
+_MOST_AT_ONCE = 8
 _COMPARED_S = 30.0
 _SAME_TAKE_F1 = 0.75  # two models' notes for one take are above it, and two takes of one piece far below
 
@@ -53,6 +56,20 @@ def _warn(*lines: str) -> None:
         tqdm.write(printable(f"rtamt: {line}"), sys.stderr)
 
 
+def _ahead(hear: Callable[[Job], Transcription], jobs: Iterable[Job]) -> Iterator[tuple[Job, Future[Transcription]]]:
+    """The jobs in order, each already begun. A short recording keeps only two cores busy, so several go at once."""
+    at_once = min(1 + backend.cores() // 2, _MOST_AT_ONCE)
+    pool, begun = ThreadPoolExecutor(at_once), deque[tuple[Job, Future[Transcription]]]()
+    try:
+        for job in jobs:
+            begun.append((job, pool.submit(hear, job)))
+            if len(begun) > at_once:
+                yield begun.popleft()
+        yield from begun
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C waits for none of them
+
+
 class Batch:
     def __init__(self, plan: Plan, request: Request) -> None:
         tqdm.set_lock(threading.RLock())  # its own is a semaphore, which is reported as leaked after Ctrl-C
@@ -79,8 +96,8 @@ class Batch:
             _say(f"{line} (--overwrite does them again).")
         shape, total_s = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}", sum(self._lengths_s.values()) + 1e-3
         with tqdm(total=total_s, bar_format=shape, leave=False, disable=None) as bar:
-            for job in self._lengths_s:
-                self._try(functools.partial(self._work, bar), job)
+            for job, hearing in _ahead(functools.partial(self._hear, bar), self._lengths_s):
+                self._try(functools.partial(self._save, hearing), job)
         if self._failures:
             raise RtamtError(f"{self._failures} of {len(self._plan.jobs)} recordings failed")
 
@@ -158,13 +175,22 @@ class Batch:
         selection: dict[str, Any] = {"channel": request.channel, "start_s": start_s, "end_s": request.end_s}
         return transcribe(job.source, self._model, progress=progress, **selection, **request.musical)
 
-    def _work(self, bar: tqdm, job: Job) -> None:
-        request, done_s = self._request, bar.n
+    def _hear(self, bar: tqdm, job: Job) -> Transcription:
+        shown = 0.0
 
         def progress(share: float) -> None:
-            bar.update(done_s + share * self._lengths_s[job] - bar.n)
+            nonlocal shown
+            with bar.get_lock():
+                bar.update(min((share - shown) * self._lengths_s[job], bar.total - bar.n))
+            shown = share
 
-        result = self._transcribe(job, self._span_s[0], progress)
+        try:
+            return self._transcribe(job, self._span_s[0], progress)
+        finally:
+            progress(1)
+
+    def _save(self, hearing: Future[Transcription], job: Job) -> None:
+        request, result = self._request, hearing.result()
         score = result.save(
             job.target,
             **asdict(request.notation),
@@ -175,7 +201,6 @@ class Batch:
         )
         with suppress(OSError):
             origins.remember(job.target, self._origin(job))
-        progress(1)
         self._report(job, result)
         for line in f"Score: {score}".splitlines() if score else ():
             _say(line)

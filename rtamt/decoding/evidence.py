@@ -87,8 +87,8 @@ class EvidenceGatherer:
         found = self._clusters(votes)
         found = found[(self._settled_s <= found[:, 2]) & (found[:, 2] < until_s)]
         found = found[np.argsort(found[:, 2], kind="stable")]
-        scalars = len(CANDIDATE)
-        candidates = np.rec.fromarrays(list(found[:, :scalars].T), CANDIDATE).view(np.ndarray).astype(CANDIDATE)
+        scalars = 2 + len(_MEANS)
+        candidates = np.array([tuple(row) for row in found[:, :scalars].tolist()], CANDIDATE)
         self._candidates.append((candidates, found[:, scalars:].astype(np.float16)))
         self._settled_s = max(self._settled_s, until_s)
 

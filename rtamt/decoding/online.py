@@ -40,6 +40,7 @@ class DecoderSettings:
     fast: OnsetThresholds = OnsetThresholds(-0.65, 2.5)
     balanced: OnsetThresholds = OnsetThresholds()
     accurate: OnsetThresholds = OnsetThresholds(3.7, 0.8)
+    half_hops: tuple[str, ...] = ("fast",)  # the responses that look again after half a hop, if an onset is pending
     patience_s: float = 0.06
     rearm_threshold: float = -1.0
     release_threshold: float = -0.8
@@ -76,9 +77,9 @@ class NoteDecoder:
         self._last: FrameOutputs | None = None
 
     @property
-    def onset_pending(self) -> bool:
-        """Whether the last frame hinted at a young strike, on a key that has not started."""
-        if (last := self._last) is None:
+    def wants_half_hop(self) -> bool:
+        """Whether the response takes them, and the last frame hinted at a young strike that has not started."""
+        if (last := self._last) is None or self.options.response not in self.settings.half_hops:
             return False
         return bool((self._armed & (last.onset_logit > _PENDING_LOGIT) & (last.age_s < _PENDING_AGE_S)).any())
 
@@ -127,7 +128,7 @@ class NoteDecoder:
                 threshold = thresholds.early + (thresholds.late - thresholds.early) * min(
                     age_s / settings.patience_s, 1
                 )
-                if onset[key] > threshold and age_s >= RESPONSES[self.options.response].wait_s:
+                if onset[key] > threshold and age_s >= RESPONSES[self.options.response]:
                     strikes[key] = now_s - age_s
         return strikes
 

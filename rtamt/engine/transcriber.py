@@ -18,7 +18,7 @@ from rtamt.midi.messages import message_for
 from rtamt.models.weights import LiveModel, Model, live_model
 from rtamt.networks.outputs import FrameOutputs, sigmoid
 from rtamt.notes import KEYS, PEDAL
-from rtamt.options import OPEN_GATE_DB, RESPONSES, LiveOptions, changed, require_range
+from rtamt.options import OPEN_GATE_DB, LiveOptions, changed, require_range
 
 _GATE_HOPS = 8  # a strike can start a note for this long
 
@@ -207,7 +207,7 @@ class StreamingTranscriber:
         self._samples_done += len(samples)
         self.hops += 1
         messages = self._decode(self._setup.frames.hop(samples), self._samples_done)
-        if RESPONSES[self._setup.options.response].half_hops and self._decoder.onset_pending:
+        if self._decoder.wants_half_hop:
             self._due = self._half_hop_samples
         return messages
 

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from rtamt.backend import zeros
-from rtamt.networks import layers, proposals
+from rtamt.networks import file_pedal, layers, proposals, rescoring
 from rtamt.networks.layers import Cifg, Hidden, Params, Wiring, relu_layer
 from rtamt.networks.lstm import LstmSettings, LstmState, key_layers
 from rtamt.networks.outputs import ONSET_WINDOW_S, BilstmOutputs, FrameOutputs
@@ -72,6 +72,12 @@ def initial_params(settings: BilstmSettings, semitones: int, seed: int | None) -
     params = {"forward": forward.initial_params(semitones, seed), "backward": backward}
     if settings.proposal_width:
         params["proposals"] = proposals.network(settings.proposal_width).initial_params(semitones, seed)
+    if settings.rescoring_width:
+        rows = zeros(1, 1, rescoring.OWN_COLUMNS + forward.width)
+        params["rescoring"] = layers.first_params(rescoring.Rescorer(settings.rescoring_width), seed, rows)
+    if settings.pedal_width:
+        rows = zeros(1, 1, file_pedal.OWN_COLUMNS + semitones * 12 // 7 + 2 * forward.context_units)
+        params["pedal"] = layers.first_params(file_pedal.FilePedal(settings.pedal_width), seed, rows)
     return params
 
 

@@ -1,11 +1,11 @@
-"""Jitted functions that are traced only once on a machine.
+"""Jitted functions that are traced and compiled only once on a machine.
 
-JAX's cache spares a launch the compiling, but not the tracing, which takes longer than a minute of music does.
-So each traced program is kept beside the compiled ones.
+JAX's own cache spares a launch the compiling, but not the tracing, which takes longer than a minute of music does.
 """
 
 import functools
 import hashlib
+import os
 import pickle
 import threading
 from collections.abc import Callable
@@ -14,58 +14,55 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
+from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
 from rtamt.atomic import write_atomically
+from rtamt.backend import cache_folder
 
-_PACKAGE = Path(__file__).parents[1]
 _TRACED_FOLDERS = ("frontend", "networks", "offline")
 
 
 @functools.cache
-def _code_digest() -> str:
-    sources = sorted(path for folder in _TRACED_FOLDERS for path in (_PACKAGE / folder).glob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+def _code_and_machine() -> str:
+    sources = sorted(path for folder in _TRACED_FOLDERS for path in (Path(__file__).parents[1] / folder).glob("*.py"))
+    code = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    instructions = np.show_config(mode="dicts")["SIMD Extensions"]
+    return repr((code, jax.__version__, jax.devices()[0].device_kind, instructions, os.environ.get("XLA_FLAGS")))
 
 
-def _program(function: Callable[..., Any], settings: Any, inputs: Any, shapes: Any) -> tuple[Callable[..., Any], Any]:
-    """A function from the inputs' leaves to the outputs', and the outputs' tree."""
-    folder = jax.config.jax_compilation_cache_dir  # type: ignore[attr-defined]
-    identity = function.__name__, settings, inputs, shapes, _code_digest(), jax.__version__, jax.default_backend()
-    path = folder and Path(folder, f"rtamt-{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}-traced")
-    if path:
-        with suppress(Exception):  # it is missing or damaged, and is made again
-            content, outputs = pickle.loads(path.read_bytes())
-            return jax.jit(jax.export.deserialize(content).call), outputs
+def _program(function: Callable[..., Any], settings: Any, arguments: Any, shapes: Any) -> Callable[..., Any]:
+    options = {name: value for name, value in jax.config.values.items() if "cache" not in name}
+    identity = repr((function.__qualname__, settings, shapes, options, _code_and_machine()))
+    path = cache_folder() / f"program-{hashlib.sha256(identity.encode()).hexdigest()[:32]}"
+    with suppress(Exception):  # it is missing or damaged, and is made again
+        code, inputs, outputs = pickle.loads(path.read_bytes())
+        return deserialize_and_load(code, inputs, outputs, execution_devices=jax.devices()[:1])
 
-    def on_leaves(*leaves: jax.Array) -> list[jax.Array]:
-        nonlocal outputs
-        results, outputs = jax.tree.flatten(function(settings, *jax.tree.unflatten(inputs, leaves)))
-        return results
+    def bound(*arguments: Any) -> Any:
+        return function(settings, *arguments)
 
-    content = jax.export.export(jax.jit(on_leaves))(*(jax.ShapeDtypeStruct(*each) for each in shapes)).serialize()
-    if path:
-        with suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, pickle.dumps((content, outputs)))
-    return jax.jit(jax.export.deserialize(content).call), outputs
+    # A program that came from JAX's own cache is saved without its code. With a new name, it is never found there.
+    bound.__name__ = f"{function.__name__}_{os.urandom(8).hex()}"
+    program = jax.jit(bound).lower(*arguments).compile()
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, pickle.dumps(serialize(program)))
+    return program
 
 
 def stored(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Like ``jax.jit``, with the first argument static."""
-    programs: dict[Any, tuple[Callable[..., Any], Any]] = {}
-    lock = threading.Lock()
+    """Like ``jax.jit``, with the first argument static. Its source must lie in one of ``_TRACED_FOLDERS``."""
+    programs: dict[Any, Callable[..., Any]] = {}
+    locks: dict[Any, threading.Lock] = {}
 
     @functools.wraps(function)
     def call(settings: Any, *arguments: Any) -> Any:
-        leaves, inputs = jax.tree.flatten(arguments)
-        key = settings, inputs, tuple((leaf.shape, leaf.dtype) for leaf in leaves)
-        if key not in programs:
-            with lock:
-                if key not in programs:
-                    program = _program(function, *key)
-                    program[0](*leaves)  # so that no other thread compiles it too
-                    programs[key] = program
-        run, outputs = programs[key]
-        return jax.tree.unflatten(outputs, run(*leaves))
+        leaves, structure = jax.tree.flatten(arguments)
+        key = settings, (structure, tuple((leaf.shape, leaf.dtype) for leaf in leaves))
+        with locks.setdefault(key, threading.Lock()):
+            if key not in programs:
+                programs[key] = _program(function, settings, arguments, key[1])
+        return programs[key](*arguments)
 
     return call

@@ -1,15 +1,18 @@
 """The file decoder, on outputs that are made up from known notes."""
 
+from dataclasses import replace
+
 import jax
 import numpy as np
 import pytest
 
-from rtamt.decoding.offline import FileDecoder, FileDecoderSettings
+from rtamt.decoding import offline
+from rtamt.decoding.evidence import Block, EvidenceGatherer
 from rtamt.decoding.velocity import VelocityBlend
 from rtamt.networks.outputs import ONSET_WINDOW_S, BilstmOutputs, FrameOutputs
 from rtamt.notes import KEYS, LOWEST_PITCH, Performance, note_array
 
-SETTINGS = FileDecoderSettings(pedal_bias_share=0, blend=VelocityBlend(1, 0, 0, 1))
+SETTINGS = offline.FileDecoderSettings(pedal_bias_share=0, blend=VelocityBlend(1, 0, 0, 1))
 ENDS_S = np.arange(1, 601) / 100
 
 
@@ -26,11 +29,12 @@ def outputs_for(played):
     return BilstmOutputs(FrameOutputs(onset, frame, age_s, velocity, *np.zeros((3, *onset.shape)), pedal), held)
 
 
-def decode(outputs, cuts=(), sensitivity=0.5):
-    decoder = FileDecoder(SETTINGS, 0.01, 0.01, sensitivity)
+def decode(outputs, cuts=(), sensitivity=0.5, settings=SETTINGS):
+    gatherer = EvidenceGatherer(0.01, settings.min_repeat_s)
     for part in np.split(np.arange(len(ENDS_S)), cuts):
-        decoder.add(jax.tree.map(lambda array, part=part: array[part], outputs))
-    return decoder.finish(6.0)
+        final = jax.tree.map(lambda array, part=part: array[part], outputs)
+        gatherer.add([Block(np.arange(KEYS), final, np.zeros((len(part), KEYS, 0)), np.zeros((0, 0)))])
+    return offline.decode(gatherer.finish(6.0), settings, sensitivity)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -59,3 +63,12 @@ def test_sensitivity_decides_a_doubtful_strike():
     outputs = outputs_for(Performance(note_array([(1.003, 3, 60, 80)])))
     outputs.frame.onset_logit[:] = outputs.frame.onset_logit.clip(max=0)
     assert [len(decode(outputs, sensitivity=each).notes) for each in (0.2, 0.8)] == [0, 1]
+
+
+def test_a_doubtful_strike_is_a_note_in_a_chord_and_none_on_its_own():
+    played = note_array([(1.003, 2, pitch, 80) for pitch in (48, 60, 64, 67)] + [(3.003, 4, 48, 80)])
+    outputs = outputs_for(Performance(played))
+    doubtful = outputs.frame.onset_logit[:, 48 - LOWEST_PITCH]
+    doubtful[:] = doubtful.clip(max=-0.7)
+    assert decode(outputs).notes["pitch"].tolist() == [60, 64, 67]
+    assert decode(outputs, settings=replace(SETTINGS, chord_allowance=1)).notes["pitch"].tolist() == [48, 60, 64, 67]

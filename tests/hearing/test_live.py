@@ -3,6 +3,8 @@
 No figure here is ever loosened to fit new weights. What they miss is listed in ``conftest.py``.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -179,9 +181,9 @@ def test_the_pedal_comes_up_when_the_sound_stops(model):
     assert [each.time for each in messages if each.is_cc(64)][-1] == pytest.approx(2.3, abs=0.15)
 
 
-def test_half_hops_send_notes_sooner(model, monkeypatch):
+def test_half_hops_send_notes_sooner(model):
     sooner = delays_ms(demo_notes(), live_notes(model, demo_audio(), response="fast"))[1]
-    monkeypatch.setitem(RESPONSES, "fast", RESPONSES["fast"]._replace(half_hops=False))
+    model = replace(model, decoder=replace(model.decoder, half_hops=()))
     assert 0.5 < delays_ms(demo_notes(), live_notes(model, demo_audio(), response="fast"))[1].mean() - sooner.mean() < 5
 
 

@@ -1,6 +1,7 @@
 """``rtamt.transcribe``, with the shipped weights."""
 
 import csv
+from dataclasses import replace
 
 import mido
 import numpy as np
@@ -13,8 +14,12 @@ from rtamt.metrics import file_score, match_onsets
 from rtamt.midi.reader import read_midi
 from rtamt.models.weights import load_model
 from rtamt.notes import Performance, note_array
-from rtamt.offline import picture, segments
-from tests.helpers import assert_every_note_ends, demo_audio
+from rtamt.offline import picture, rescored, segments, sparse
+from tests.helpers import assert_every_note_ends, demo_audio, piano
+
+
+def every_key(model):
+    return replace(model, network=replace(model.network, proposal_width=0))
 
 
 @pytest.mark.parametrize("model", ["bilstm", "lstm"])
@@ -28,20 +33,50 @@ def test_no_sound_gives_a_valid_empty_file(transcribe_audio, tmp_path, model, sa
 
 
 def test_a_batch_of_segments_gives_what_one_at_a_time_does(monkeypatch):
-    """A GPU takes batches. The last one here is not full, and ends in a short segment."""
-    monkeypatch.setattr(segments, "SEGMENT_BLOCKS", 2)
-    model, audio = load_model("bilstm"), np.tile(demo_audio(), 2)[: 13 * 16000]
+    """A GPU takes batches, of every key. The last one here ends in a short segment."""
+    monkeypatch.setattr(segments, "SEGMENT_BLOCKS", 4)
+    model, audio = every_key(load_model("bilstm")), demo_audio()[: 5 * 16000]
     single, batched = (
-        np.concatenate([each.frame.onset_logit for each in segments.bilstm_outputs(model, iter([audio]), 440, batch)])
+        np.concatenate(
+            [
+                each.final.frame.onset_logit
+                for some in segments.bilstm_blocks(model, iter([audio]), 5, 440, batch)
+                for each in some
+            ]
+        )
         for batch in (1, 3)
     )
-    assert len(single) == 9 * segments.BLOCK_FRAMES
+    assert len(single) == 13 * segments.BLOCK_FRAMES
     np.testing.assert_allclose(batched, single, atol=0.02)
+
+
+def test_skipping_the_keys_that_are_not_proposed_loses_no_note_even_of_a_cluster(transcribe_audio, monkeypatch):
+    counts, chosen = [], sparse._chosen
+    monkeypatch.setattr(sparse, "_chosen", lambda margins: counts.append((keys := chosen(margins)).size) or keys)
+    run = [(0.3 + 0.05 * n, 3, 30 + 3 * n // 2, 80) for n in range(44)]
+    audio = np.r_[piano(run), demo_audio()[: 4 * 16000]]
+    some = transcribe_audio(audio).notes
+    assert min(counts) < 16 < 24 < max(counts)
+    every = transcribe_audio(audio, model=every_key(load_model("bilstm"))).notes
+    assert len(every) > 44
+    assert file_score(every, some).onset_f1 > 0.97
+
+
+def test_where_the_context_networks_windows_fall_changes_nothing(monkeypatch):
+    model, audio = load_model("bilstm"), np.tile(demo_audio(), 2)
+    evidence = segments.gather_evidence(model, iter([audio]), len(audio) / 16000)
+    whole = rescored.rescored(model, evidence)
+    assert len(whole.candidates) > 60
+    monkeypatch.setattr(rescored, "_OWN_ROWS", 17)
+    pieced = rescored.rescored(model, evidence)
+    np.testing.assert_allclose(pieced.candidates.tolist(), whole.candidates.tolist(), atol=0.01)
+    np.testing.assert_allclose(pieced.pedal_logit, whole.pedal_logit, atol=0.01)
+    assert np.abs(whole.candidates["support"] - evidence.candidates["support"]).max() > 0.01
 
 
 def test_where_the_segments_fall_changes_nothing(transcribe_audio, demo, monkeypatch):
     """The clip slides past their edges in steps of whole frames, so strikes and held notes cross them."""
-    monkeypatch.setattr(segments, "SEGMENT_BLOCKS", 3)
+    monkeypatch.setattr(segments, "SEGMENT_BLOCKS", 11)
     for frames in (1, 7, 13, 211, 390):
         notes = transcribe_audio(np.r_[np.zeros(160 * frames), demo_audio()]).sustained()
         for time in ("onset_s", "offset_s"):

@@ -23,7 +23,8 @@ from tests.train.folders import recordings
 from train import pack
 from train.loop.trainer import read_log
 from train.notes.start import first_model
-from train.stages.kinds import Average, Call, Train, digest
+from train.stages.common import Call, digest
+from train.stages.kinds import Average, Train
 from train.stages.material import Material
 from train.stages.recipe import Recipe
 from train.stages.released import released_weights

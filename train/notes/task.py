@@ -25,7 +25,7 @@ class NoteTask:
         self._bank = jax.device_get(design_bank(model.front_end, SAMPLE_RATE))
         self.draw_windows: Callable[[np.random.Generator, TrainConfig], list[Any]]
         self.draw_windows = WindowDrawer(source, model.front_end, keys)
-        self.first_params = model.params
+        self.first_params = {name: part for name, part in model.params.items() if name != "proposals"}
         self.optimiser = objective.optimiser()
         self.identity: dict[str, Any] = {"network": asdict(model.network), "front end": asdict(model.front_end)}
         self.identity["number of keys"] = keys
@@ -38,7 +38,7 @@ class NoteTask:
         return objective.loss(self._model.network, params, self._bank, state, batch)
 
     def validate(self, params: Params) -> dict[str, float]:
-        return validate(replace(self._model, params=params), self._held_out)
+        return validate(replace(self._model, params=self._model.params | params), self._held_out)
 
     def save(self, params: Params, training: dict[str, Any], path: Path) -> None:
-        save_model(replace(self._model, params=params, training=training), path)
+        save_model(replace(self._model, params=self._model.params | params, training=training), path)

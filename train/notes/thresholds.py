@@ -9,7 +9,6 @@ import numpy as np
 
 from rtamt.decoding.online import DecoderSettings
 from rtamt.models.weights import FileModel, LiveModel, Model
-from rtamt.options import RESPONSES
 from train.data.clip import Clip
 from train.notes.validation import FileValidation, LiveValidation
 
@@ -54,7 +53,7 @@ def with_onset_thresholds(
 
 
 def _live_decoder(model: LiveModel, clips: list[Clip], delays_ms: Mapping[str, float], tries: int) -> DecoderSettings:
-    validation = LiveValidation(model, clips, half_hops=any(RESPONSES[name].half_hops for name in delays_ms))
+    validation = LiveValidation(model, clips, half_hops=not delays_ms.keys().isdisjoint(model.decoder.half_hops))
     for response, delay_ms in delays_ms.items():
         model = replace(model, decoder=with_onset_thresholds(validation, model, response, delay_ms, tries))
 

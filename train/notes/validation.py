@@ -9,6 +9,7 @@ from rtamt import metrics
 from rtamt.decoding.offline import decode
 from rtamt.models.weights import FileModel, LiveModel, Model
 from rtamt.notes import Performance
+from rtamt.offline.rescored import rescored
 from rtamt.offline.segments import gather_evidence
 from train.data.clip import SAMPLE_RATE, Clip, ClipSource
 from train.notes.replay import record
@@ -37,19 +38,25 @@ def _end_to_end(clips: list[Performance], lag_s: float = 0.0) -> Performance:
     return Performance(np.concatenate(joined), np.concatenate(presses))
 
 
+def _false_presses_a_minute(clips: list[Clip], found: list[Performance]) -> float:
+    """In the clips that have notes and no pedal."""
+    presses = [
+        len(heard.pedal_s)
+        for clip, heard in zip(clips, found, strict=True)
+        if len(clip.truth.notes) and not clip.truth.pedal_down(np.arange(0, CLIP_S, 0.1)).any()
+    ]
+    return 60 * sum(presses) / CLIP_S / max(1, len(presses))
+
+
 class LiveValidation:
     def __init__(self, model: LiveModel, clips: list[Clip], *, half_hops: bool = False) -> None:
-        self._model, self._truth = model, _end_to_end([clip.truth for clip in clips])
+        self._model, self._clips, self._truth = model, clips, _end_to_end([clip.truth for clip in clips])
         self._replays = [record(model, clip.audio, SAMPLE_RATE, half_hops=half_hops) for clip in clips]
-        self._unpedalled = [
-            len(clip.truth.notes) > 0 and not clip.truth.pedal_down(np.arange(0, CLIP_S, 0.1)).any() for clip in clips
-        ]
 
     def figures(self, decoder: Any, response: str = "balanced") -> dict[str, float]:
         model = replace(self._model, decoder=decoder)
         clips = [replay.decode(model, response=response, pedal=True) for replay in self._replays]
         truth, found = self._truth, _end_to_end(clips, _USUAL_DELAY_S)
-        presses = [len(clip.pedal_s) for clip, none in zip(clips, self._unpedalled, strict=True) if none]
         pairs = metrics.match_live(truth.notes, found.notes, metrics.SECOND_CHANCE_LATEST_S)
         lateness_s = found.notes["offset_s"][pairs[:, 1]] - truth.notes["offset_s"][pairs[:, 0]]
         return {
@@ -59,18 +66,26 @@ class LiveValidation:
             "cut_notes": metrics.cut_notes(truth.notes, found.notes, pairs),
             "prompt_ends": float(np.mean(np.abs(lateness_s) < _PROMPT_S)) if len(pairs) else np.nan,
             "pedal": metrics.pedal_accuracy(truth, found),
-            "false_presses_a_minute": 60 * sum(presses) / CLIP_S / max(1, len(presses)),
+            "false_presses_a_minute": _false_presses_a_minute(self._clips, clips),
         }
 
 
 class FileValidation:
     def __init__(self, model: FileModel, clips: list[Clip]) -> None:
-        self._truth = _end_to_end([clip.truth for clip in clips])
-        self._evidence = [gather_evidence(model, iter([clip.audio]), CLIP_S) for clip in clips]
+        self._clips, self._truth = clips, _end_to_end([clip.truth for clip in clips])
+        self._evidence = [rescored(model, gather_evidence(model, iter([clip.audio]), CLIP_S)) for clip in clips]
 
     def figures(self, decoder: Any) -> dict[str, float]:
-        found = _end_to_end([decode(evidence, decoder) for evidence in self._evidence])
-        return metrics.file_score(self._truth.notes, found.notes)._asdict()
+        clips = [decode(evidence, decoder) for evidence in self._evidence]
+        truth, found = self._truth.notes, _end_to_end(clips).notes
+        pedals = [metrics.pedal_accuracy(clip.truth, heard) for clip, heard in zip(self._clips, clips, strict=True)]
+        pedals = [accuracy for accuracy in pedals if np.isfinite(accuracy)]
+        return {
+            **metrics.file_score(truth, found)._asdict(),
+            "whole_chords": metrics.whole_chords(truth, metrics.match_onsets(truth, found)),
+            "pedal": float(np.mean(pedals)) if pedals else np.nan,
+            "false_presses_a_minute": _false_presses_a_minute(self._clips, clips),
+        }
 
 
 def validate(model: Model, clips: list[Clip]) -> dict[str, float]:

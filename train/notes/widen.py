@@ -20,7 +20,7 @@ def _scaled(shape: Any, factor: float) -> Any:
         return max(size, round(size * factor / _LANES) * _LANES)
 
     if isinstance(shape, BilstmSettings):
-        return BilstmSettings(_scaled(shape.forward, factor), scale(shape.backward_units))
+        return replace(shape, forward=_scaled(shape.forward, factor), backward_units=scale(shape.backward_units))
     if not isinstance(shape, LstmSettings):
         raise RtamtError("--widen is for an lstm or a bilstm")
     sizes: dict[str, Any] = {name: scale(getattr(shape, name)) for name in _WIDENED}
@@ -29,6 +29,8 @@ def _scaled(shape: Any, factor: float) -> Any:
 
 def _leading_inputs(shape: Any, path: tuple[str, ...]) -> list[int]:
     """A layer's inputs lie side by side. These are the sizes of those up to its last that can widen."""
+    if path[0] == "proposals":
+        return []
     forward = shape.forward if isinstance(shape, BilstmSettings) else shape
     width, backward = forward.width, path[0] == "backward"
     units = shape.backward_units if backward else forward.key_units

@@ -12,7 +12,8 @@ from rtamt.errors import RtamtError
 from rtamt.models.weights import ARCHITECTURES, Model, load_model, save_model
 from rtamt.options import require_range
 from train.loop.trainer import WEIGHTS, require_same
-from train.stages.kinds import KINDS, Call, Stage, Train, digest
+from train.stages.common import Call, digest
+from train.stages.kinds import KINDS, Stage
 from train.stages.material import Material
 from train.stages.released import is_released, released_weights
 
@@ -86,7 +87,7 @@ class Recipe:
 
     @property
     def batch_sizes(self) -> list[int]:
-        return [stage.clips for stage in self.stages.values() if isinstance(stage, Train)]
+        return [stage.clips for stage in self.stages.values() if hasattr(stage, "clips")]
 
     def run(self, data: Path, out: Path, call: Call) -> None:
         """Each stage has a folder in ``out``. One that is finished is not run again."""

@@ -98,7 +98,9 @@ def _prepare(args: argparse.Namespace, *batch_sizes: int) -> Call:
 
 def _run_stage(args: argparse.Namespace) -> None:
     given = {each.name: value for each in fields(Train) if (value := vars(args).get(each.name)) is not None}
-    stage = replace(Train(**given), minutes=args.fit_minutes, keys=KEYS if args.all_keys else Train.keys)
+    stage = replace(
+        Train(**given), minutes=args.fit_minutes, recorded_share=None, keys=KEYS if args.all_keys else Train.keys
+    )
     call, inputs = _prepare(args, stage.clips), [load_model(name) for name in stage.inputs]
     out = args.out or Path("runs", args.model or (inputs[0].architecture if inputs else "lstm"))
     material = Material(

@@ -32,7 +32,7 @@ def examples(model: FileModel, material: Material, part: int, recorded_share: fl
     identity = repr((_CACHE_VERSION, material.identity, part, recorded_share)).encode()
     name = hashlib.sha256(identity + b"".join(array.tobytes() for array in tree.leaves(heard_by))).hexdigest()[:16]
     (folder := material.cache / "evidence" / name).mkdir(parents=True, exist_ok=True)
-    source = WithEdges(material.source(part, recorded_share, evenly=True))
+    source = WithEdges(material.source(part, recorded_share))
     for index in range(count):
         if not (path := folder / str(index)).exists():
             clip = source(np.random.default_rng([index, 2]), CLIP_S)

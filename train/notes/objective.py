@@ -76,14 +76,15 @@ def _frame_losses(outputs: FrameOutputs, hidden: Hidden, targets: Targets, *, li
 
 
 def loss(
-    settings: Network, params: Params, bank: FilterBank, state: StreamState, batch: Batch
+    settings: Network, params: Params, bank: FilterBank, state: StreamState, batch: Batch, forward_weight: float = 1
 ) -> tuple[jax.Array, StreamState]:
     state, passes = predict(settings, params, bank, state, jnp.asarray(batch.hops), jnp.asarray(batch.keys))
     targets = jax.tree.map(lambda field: jnp.asarray(field, jnp.float32), batch.targets)
-    losses = _frame_losses(*passes[0], targets, live=True)  # in full, so a bilstm's forward network is a live model too
+    losses = forward_weight * _frame_losses(*passes[0], targets, live=True)
     for final, hidden in passes[1:]:
         backward = _frame_losses(final.frame, hidden, targets, live=False)
         backward += 0.2 * cross_entropy(final.frame.frame_logit, targets.sounding)
+        backward += 0.02 * cross_entropy(final.frame.pedal_logit, targets.pedal) * (targets.pedal >= 0)
         backward += 0.05 * cross_entropy(final.held_logit, targets.held)
         losses += backward.at[-_BACKWARD_SETTLING_FRAMES:].set(0)
     weights = batch.key_weights * (jnp.arange(len(losses))[:, None, None] >= batch.first_frames)

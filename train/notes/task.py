@@ -20,8 +20,10 @@ from train.notes.validation import validate
 
 
 class NoteTask:
-    def __init__(self, model: Model, source: ClipSource, held_out: list[Clip], keys: int) -> None:
-        self._model, self._held_out = model, held_out
+    def __init__(
+        self, model: Model, source: ClipSource, held_out: list[Clip], keys: int, forward_weight: float = 1
+    ) -> None:
+        self._model, self._held_out, self._forward_weight = model, held_out, forward_weight
         self._bank = jax.device_get(design_bank(model.front_end, SAMPLE_RATE))
         self.draw_windows: Callable[[np.random.Generator, TrainConfig], list[Any]]
         self.draw_windows = WindowDrawer(source, model.front_end, keys)
@@ -35,7 +37,7 @@ class NoteTask:
         return objective.initial_state(self._model.network, self._bank, clips)
 
     def stream_loss(self, params: Params, state: StreamState, batch: Batch) -> tuple[jax.Array, StreamState]:
-        return objective.loss(self._model.network, params, self._bank, state, batch)
+        return objective.loss(self._model.network, params, self._bank, state, batch, self._forward_weight)
 
     def validate(self, params: Params) -> dict[str, float]:
         return validate(replace(self._model, params=self._model.params | params), self._held_out)

@@ -44,6 +44,7 @@ class Renderer:
     rooms: list[np.ndarray] = field(default_factory=list)
     sounds: dict[str, list[np.ndarray]] = field(default_factory=dict)  # noise, talk, singing and drums
     knocks: list[np.ndarray] = field(default_factory=list)
+    disturbance: float = 1  # scales the odds of another sound beside the piano
     dry: bool = False  # the piano alone: no room, microphone or other sound
 
     def render(self, rng: np.random.Generator, length_s: float) -> Clip:
@@ -57,7 +58,8 @@ class Renderer:
         if not self.dry:
             if self.knocks and rng.random() < 0.6:
                 audio += instrument.action_noise(rng, self.knocks, performance, samples) / max(piano_rms, 1)
-            kind = _choose(rng, {name: row[0] if has_piano else row[1] for name, row in _INTERFERENCE.items()})
+            odds = {name: row[0] if has_piano else row[1] for name, row in _INTERFERENCE.items()}
+            kind = _choose(rng, odds | {"none": odds["none"] / self.disturbance})
             other = self.interference(rng, kind, performance, beats_s, samples)
             other *= _under(rng, *_INTERFERENCE[kind][2]) if has_piano else 1
             audio = self._recorded(rng, audio, other, has_piano=has_piano)

@@ -29,13 +29,24 @@ LIMITS: dict[str, tuple[float, float]] = {
     "width": (8, 1024),
     "examples": (1, 10**5),
     "recorded_share": (0, 1),
+    "disturbance": (0.01, 100),
+    "forward_weight": (0, 100),
     "dropout": (0, 0.9),
     "seed": (0, 2**31 - 1),
     "validate_every": (1, 10**9),
     "validation_clips": (1, 10**4),
     "most_tries": (1, 10**4),
 }
-_FRACTIONAL = ("minutes", "learning_rate", "stream_seconds", "widen", "recorded_share", "dropout")
+_FRACTIONAL = (
+    "minutes",
+    "learning_rate",
+    "stream_seconds",
+    "widen",
+    "recorded_share",
+    "dropout",
+    "disturbance",
+    "forward_weight",
+)
 
 
 class Call(NamedTuple):

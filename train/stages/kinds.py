@@ -37,6 +37,9 @@ class Train(Checked):
     keys: int = 32
     interleave: int = 4
     repeats: int = 0
+    recorded_share: float | None = None
+    disturbance: float = 1
+    forward_weight: float = 1
     seed: int = 0
     validate_every: int = 1000
     validation_clips: int = 40
@@ -62,7 +65,9 @@ class Train(Checked):
     def trainer(self, inputs: list[Model], material: Material, folder: Path) -> Trainer:
         model = first_model(self.model, inputs[0] if inputs else None, self.seed, self.network, self.widen)
         held_out = draw_clips(material.held_out, self.validation_clips)
-        task = NoteTask(model, WithEdges(material.training), held_out, self.keys)
+        source = material.source(0, self.recorded_share, disturbance=self.disturbance)
+        task = NoteTask(model, WithEdges(source), held_out, self.keys, self.forward_weight)
+        task.identity["mix"] = [self.recorded_share, self.disturbance, self.forward_weight]
         task.identity |= {"--init": [digest(each) for each in inputs], **material.identity}
         return Trainer(task, self.config(model), folder)
 

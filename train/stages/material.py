@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rtamt.errors import printable
@@ -51,17 +52,18 @@ class Material:
 
     @functools.cached_property
     def training(self) -> ClipSource:
-        return self.source(0, self._recorded_share)
+        return self.source(0)
 
     @functools.cached_property
     def held_out(self) -> ClipSource:
-        return self.source(1, self._recorded_share)
+        return self.source(1)
 
-    def source(self, part: int, recorded_share: float, *, evenly: bool = False) -> ClipSource:
-        """Part 0 is for training, and 1 is held out."""
+    def source(self, part: int, recorded_share: float | None = None, *, disturbance: float = 1) -> ClipSource:
+        """Part 0 is for training, and 1 is held out. With a share of its own, each recording is as likely."""
+        evenly, share = recorded_share is not None, self._recorded_share if recorded_share is None else recorded_share
         sources: list[ClipSource] = []
         if self.recordings:
             sources.append(Recordings(self.recordings[part], self._label_shift_s, evenly=evenly).draw)
         if self.renderers:
-            sources.append(self.renderers[part].render)
-        return Mixture(sources[0], sources[1], recorded_share) if len(sources) > 1 else sources[0]
+            sources.append(replace(self.renderers[part], disturbance=disturbance).render)
+        return Mixture(sources[0], sources[1], share) if len(sources) > 1 else sources[0]

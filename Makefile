@@ -1,6 +1,8 @@
 # Each target sets up what it needs: Debian's packages, then a virtual environment.
 PYTHON ?= python3
 BIN := .venv/bin
+# Debian's packages install while pip's do, and while the code is linted.
+MAKEFLAGS += -j2
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 RUN_PACKAGES := python3-venv libportaudio2
@@ -15,15 +17,17 @@ define debian
 		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends $$missing; }
 endef
 
-.PHONY: demo test install dev run-packages test-packages
+.PHONY: demo lint test install dev run-packages test-packages
 
 demo: install
 	$(BIN)/rtamt demo
 
-test: dev
+lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+test: lint dev
 	@# A third process fills the time in which the others wait for audio.
 	$(BIN)/pytest -q -n 3 --dist loadfile
 

@@ -13,10 +13,11 @@ from train.data.clip import Clip
 from train.notes.validation import FileValidation, LiveValidation
 
 Settings = TypeVar("Settings")
-Move = Mapping[str, float]
+Move = dict[str, float]
 
 _F1_PER_MS = 0.02  # the price of delay past a response's limit: more than any threshold can buy with it
 _ACCURACY_PER_PRESS = 0.01  # the price of each false press a minute, past the first
+_F1_PER_WHOLE_CHORDS = 0.05  # a chord with a note missing is noticed more than F1 says
 _LEAST_GAIN = 3e-4  # anything less is chance
 _ONSET_MOVES: list[Move] = [{"early": 0.8}, {"late": 0.8}, {"early": 0.8, "late": -0.8}]
 
@@ -52,6 +53,14 @@ def with_onset_thresholds(
     return replace(model.decoder, **{response: search(getattr(model.decoder, response), moves, quality, tries)})
 
 
+def _pedal_quality(figures: Mapping[str, float]) -> float:
+    return figures["pedal"] - _ACCURACY_PER_PRESS * max(0, figures["false_presses_a_minute"] - 1)
+
+
+def _print_figures(label: str, figures: Mapping[str, float]) -> None:
+    print(f"{label}:", ", ".join(f"{name} {value:.3g}" for name, value in figures.items()))
+
+
 def _live_decoder(model: LiveModel, clips: list[Clip], delays_ms: Mapping[str, float], tries: int) -> DecoderSettings:
     validation = LiveValidation(model, clips, half_hops=not delays_ms.keys().isdisjoint(model.decoder.half_hops))
     for response, delay_ms in delays_ms.items():
@@ -68,27 +77,33 @@ def _live_decoder(model: LiveModel, clips: list[Clip], delays_ms: Mapping[str, f
     def pedal(settings: Any) -> float:
         figures = validation.figures(replace(decoder, pedal=settings))
         valid = 0 <= settings.bias_share <= 1 and settings.lift_threshold <= settings.press_threshold
-        return (
-            figures["pedal"] - _ACCURACY_PER_PRESS * max(0, figures["false_presses_a_minute"] - 1) if valid else -np.inf
-        )
+        return _pedal_quality(figures) if valid else -np.inf
 
     decoder = search(model.decoder, [{"release_sum": 4}, {"release_threshold": 0.6}], releases, tries)
     moves: list[Move] = [{"press_threshold": 0.8}, {"lift_threshold": 0.8}, {"bias_share": 0.5}]
     decoder = replace(decoder, pedal=search(decoder.pedal, moves, pedal, tries))
     for response in delays_ms:
-        figures = validation.figures(decoder, response)
-        print(f"{response}, held out:", ", ".join(f"{name} {value:.3g}" for name, value in figures.items()))
+        _print_figures(f"{response}, held out", validation.figures(decoder, response))
     return decoder
 
 
 def _file_decoder(model: FileModel, clips: list[Clip], tries: int) -> Any:
     validation = FileValidation(model, clips)
 
-    def quality(settings: Any) -> float:
+    def notes(settings: Any) -> float:
         figures = validation.figures(settings)
-        return figures["onset_f1"] + (figures["offset_f1"] + figures["frame_f1"]) / 4
+        ends = (figures["offset_f1"] + figures["frame_f1"]) / 4
+        return figures["onset_f1"] + ends + _F1_PER_WHOLE_CHORDS * np.nan_to_num(figures["whole_chords"])
 
-    return search(model.decoder, [{"strike_threshold": 0.4}, {"release_threshold": 0.4}], quality, tries)
+    def pedal(settings: Any) -> float:
+        return _pedal_quality(validation.figures(settings)) if 0 <= settings.pedal_bias_share <= 1 else -np.inf
+
+    moves: list[Move] = [{"pedal_threshold": 0.8}, {"pedal_bias_share": 0.3}]
+    decoder = search(model.decoder, [*moves, moves[0] | moves[1]], pedal, tries)
+    moves = [{"strike_threshold": 0.4}, {"chord_allowance": 0.8}, {"release_threshold": 0.4}]
+    decoder = search(decoder, moves, notes, tries)
+    _print_figures("held out", validation.figures(decoder))
+    return decoder
 
 
 def calibrated(model: Model, clips: list[Clip], delays_ms: Mapping[str, float], most_tries: int) -> Model:

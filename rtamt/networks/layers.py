@@ -156,8 +156,9 @@ def gatherer(keys: jax.Array, offsets: tuple[int, ...], places: Any) -> Gather:
     rows += (count + 1) * np.arange(len(keys))[:, None]
 
     def gather(values: jax.Array) -> jax.Array:
-        padded = jnp.pad(values, ((0, 0), (0, 0), (0, 1), (0, 0))).reshape(len(values), -1, values.shape[-1])
-        return padded.at[:, rows].get(mode="promise_in_bounds").reshape(len(values), *keys.shape, -1)
+        padded = jnp.pad(values, ((0, 0), (0, 0), (0, 1), (0, 0))).reshape(len(values), -1)
+        each = rows[..., None] * values.shape[-1] + np.arange(values.shape[-1])  # a CPU is slower at whole rows
+        return padded.at[:, each.ravel()].get(mode="promise_in_bounds").reshape(len(values), *keys.shape, -1)
 
     return gather
 

@@ -31,7 +31,8 @@ def _code_and_machine() -> str:
     return repr((code, jax.__version__, jax.devices()[0].device_kind, instructions, os.environ.get("XLA_FLAGS")))
 
 
-def _program(function: Callable[..., Any], settings: Any, arguments: Any, shapes: Any) -> Callable[..., Any]:
+def _program(function: Callable[..., Any], settings: Any, arguments: Any) -> Callable[..., Any]:
+    shapes = jax.tree.map(lambda array: (array.shape, array.dtype), arguments)
     options = {name: value for name, value in jax.config.values.items() if "cache" not in name}
     identity = repr((function.__qualname__, settings, shapes, options, _code_and_machine()))
     path = cache_folder() / f"program-{hashlib.sha256(identity.encode()).hexdigest()[:32]}"
@@ -52,17 +53,18 @@ def _program(function: Callable[..., Any], settings: Any, arguments: Any, shapes
 
 
 def stored(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Like ``jax.jit``, with the first argument static. Its source must lie in one of ``_TRACED_FOLDERS``."""
+    """Like ``jax.jit``, for a function in one of ``_TRACED_FOLDERS``.
+
+    Its first argument is static, and with the last one's shape must settle the shapes of the others.
+    """
     programs: dict[Any, Callable[..., Any]] = {}
     locks: dict[Any, threading.Lock] = {}
 
     @functools.wraps(function)
     def call(settings: Any, *arguments: Any) -> Any:
-        leaves, structure = jax.tree.flatten(arguments)
-        key = settings, (structure, tuple((leaf.shape, leaf.dtype) for leaf in leaves))
-        with locks.setdefault(key, threading.Lock()):
+        with locks.setdefault(key := (settings, arguments[-1].shape), threading.Lock()):
             if key not in programs:
-                programs[key] = _program(function, settings, arguments, key[1])
+                programs[key] = _program(function, settings, arguments)
         return programs[key](*arguments)
 
     return call

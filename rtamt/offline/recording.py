@@ -18,6 +18,7 @@ _QUIET_CHANNEL = 0.01  # of the strongest channel's power
 _USUAL_LEVELS = (1e-3, 2.0)  # within which the networks do not depend on gain
 _HEADROOM = 16  # a sample that is more times the recording's level is a glitch
 _MOST_GLITCHES = 8  # in blocks
+_FIRST_BLOCKS, _LATER_STRIDE = 120, 5  # the tuning is taken from all of half a minute, and then from one block in five
 
 
 class Recording:
@@ -41,7 +42,8 @@ class Recording:
             if peak := np.abs(centred if channel is None else centred[channel - 1]).max():
                 peaks.append(peak)
                 covariance[math.frexp(peak)[1]] += centred @ centred.T
-                detuning[math.frexp(peak)[1]] += tuning.detuning(centred.T, SAMPLE_RATE)
+                if len(peaks) < _FIRST_BLOCKS or len(peaks) % _LATER_STRIDE == 0:
+                    detuning[math.frexp(peak)[1]] += tuning.detuning(centred.T, SAMPLE_RATE)
         self.duration_s = samples / SAMPLE_RATE
         self.damaged = audio.damaged
         level = sorted(peaks)[-1 - min(len(peaks) // 4, _MOST_GLITCHES)] if peaks else 0.0

@@ -21,9 +21,9 @@ from rtamt.decoding.evidence import Block, Evidence, EvidenceGatherer
 from rtamt.frontend.cqt import design_bank
 from rtamt.models.weights import FileModel
 from rtamt.offline.recording import SAMPLE_RATE
-from rtamt.offline.sparse import BLOCK_FRAMES, OVERLAP_BLOCKS, both_ways
+from rtamt.offline.sparse import BLOCK_FRAMES, OVERLAP_BLOCKS, Shape, both_ways
 
-SEGMENT_BLOCKS = 80  # at most
+SEGMENT_BLOCKS = 128  # at most
 _UNSPLIT_BLOCKS = 25  # any fewer gain less from a second core than their overlaps cost
 _TAIL_FRAMES = 20  # of silence, in which the last strikes still have their onset window
 _GPU_BATCH = 8
@@ -64,7 +64,7 @@ def bilstm_blocks(
     batch = batch or (1 if jax.default_backend() == "cpu" else _GPU_BATCH)
     settings = model.network if batch == 1 else replace(model.network, proposal_width=0)
     bank = design_bank(model.front_end, SAMPLE_RATE, tuning_hz)
-    work = functools.partial(both_ways, settings, jax.device_put(model.params), bank)
+    work = functools.partial(both_ways, Shape(model.front_end, settings), jax.device_put(model.params), bank)
     segments = _segments(audio, len(bank.drive), _segment_blocks(duration_s / model.front_end.hop_s))
     under_way: deque[Future[list[Block]]] = deque()
     try:

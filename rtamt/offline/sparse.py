@@ -5,7 +5,7 @@ A silent key sends no message, so the others hardly miss it.
 """
 
 import itertools
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ import numpy as np
 
 from rtamt.decoding.evidence import Block
 from rtamt.frontend import features
-from rtamt.frontend.cqt import FilterBank
+from rtamt.frontend.cqt import CqtSettings, FilterBank
 from rtamt.networks import bilstm, layers, proposals
 from rtamt.networks.bilstm import BilstmSettings
 from rtamt.networks.layers import Params
@@ -23,20 +23,25 @@ from rtamt.offline.programs import stored
 
 BLOCK_FRAMES = 40  # the one compiled length
 OVERLAP_BLOCKS = 3  # at each end of a segment
-_KEY_COUNTS = (10, 16, 24, 40, KEYS)  # each is compiled when it is first needed
+_KEY_COUNTS = (9, 15, 22, 36, KEYS)  # each is compiled when it is first needed
 _AHEAD_STEPS = 6  # a proposal comes some steps after its strike, and a key needs some frames before it
 _LAST_FRAMES = 10
 _RINGING = -1.5  # a logit
 
 
+class Shape(NamedTuple):
+    front_end: CqtSettings
+    network: BilstmSettings
+
+
 @stored
-def _listen(width: int, params: Params, bank: FilterBank, state: Any, hops: jax.Array) -> tuple[Any, Any]:
+def _listen(shape: Shape, params: Params, bank: FilterBank, state: Any, hops: jax.Array) -> tuple[Any, Any]:
     """The features, the spectrum for each step, and each key's proposal logit in each."""
     front_end, frames = features.extract(bank, state[0], hops)
     steps = proposals.by_step(frames)
     level = steps.base[..., :: features.BASE_PER_BIN].max(axis=-1)
     spectrum = jnp.concatenate([layers.pool_bands(steps)[0], level], axis=-1)
-    if not width:
+    if not (width := shape.network.proposal_width):
         return (front_end, None), (frames, spectrum, jnp.ones((*steps.level_db.shape, KEYS)))
     network, (logits, _) = proposals.propose(width, params, state[1], frames)
     return (front_end, network), (frames, spectrum, logits)
@@ -44,19 +49,19 @@ def _listen(width: int, params: Params, bank: FilterBank, state: Any, hops: jax.
 
 @stored
 def _forwards(
-    settings: BilstmSettings, params: Params, state: LstmState, frames: features.Features, keys: jax.Array
+    shape: Shape, params: Params, state: LstmState, frames: features.Features, keys: jax.Array
 ) -> tuple[LstmState, Any, jax.Array]:
     """Also gives each key's logit of still sounding at the end."""
-    state, seen = settings.forward.run(params, layers.of_keys(keys, state), frames, keys)
+    state, seen = shape.network.forward.run(params, layers.of_keys(keys, state), frames, keys)
     last = jnp.maximum(seen[0].onset_logit, seen[0].frame_logit)[-_LAST_FRAMES:].max(axis=0)
     return layers.on_all_keys(keys, state), seen, last
 
 
 @stored
 def _backwards(
-    settings: BilstmSettings, params: Params, state: LstmState, seen: Any, spectrum: jax.Array, keys: jax.Array
+    shape: Shape, params: Params, state: LstmState, seen: Any, spectrum: jax.Array, keys: jax.Array
 ) -> tuple[LstmState, Any]:
-    state, (final, hidden) = bilstm.backward_pass(settings, params, layers.of_keys(keys, state), seen, keys)
+    state, (final, hidden) = bilstm.backward_pass(shape.network, params, layers.of_keys(keys, state), seen, keys)
     scene = jnp.concatenate([spectrum, proposals.by_step(hidden.context)], axis=-1)
     return layers.on_all_keys(keys, state), (final, hidden.keys, scene)
 
@@ -68,12 +73,12 @@ def _chosen(margins: np.ndarray) -> np.ndarray:
     return np.sort(np.argsort(-margins, axis=1)[:, :count], axis=1).astype(np.int32)
 
 
-def both_ways(settings: BilstmSettings, params: Params, bank: FilterBank, segments: list[np.ndarray]) -> list[Block]:
+def both_ways(shape: Shape, params: Params, bank: FilterBank, segments: list[np.ndarray]) -> list[Block]:
     """The blocks of a batch of segments, less their overlaps, in the order of time.
 
     Each segment is (blocks, BLOCK_FRAMES, hop). Only the last may be shorter than the first.
     """
-    clips, width = len(segments), settings.proposal_width
+    clips, settings, width = len(segments), shape.network, shape.network.proposal_width
     hops = np.zeros((*segments[0].shape[:2], clips, len(bank.drive)), np.float32)
     for index, segment in enumerate(segments):
         hops[: len(segment), :, index] = segment
@@ -85,7 +90,7 @@ def both_ways(settings: BilstmSettings, params: Params, bank: FilterBank, segmen
             proposals.network(width).initial_state(every_key) if width else None,
         )
         for block in hops:
-            state, heard = _listen(width, params["proposals"] if width else {}, bank, state, block)
+            state, heard = _listen(shape, params["proposals"] if width else {}, bank, state, block)
             yield heard
         yield heard
 
@@ -93,7 +98,7 @@ def both_ways(settings: BilstmSettings, params: Params, bank: FilterBank, segmen
     for (frames, spectrum, proposed), (_, _, coming) in itertools.pairwise(listen()):
         struck = np.concatenate([proposed, np.asarray(coming)[:_AHEAD_STEPS]]).max(axis=0)
         keys = _chosen(np.maximum(struck - proposals.THRESHOLD, ringing - _RINGING))
-        state, seen, last = _forwards(settings, params["forward"], state, frames, keys)
+        state, seen, last = _forwards(shape, params["forward"], state, frames, keys)
         ringing = np.full((clips, KEYS), -np.inf)
         np.put_along_axis(ringing, keys, np.asarray(last), axis=1)
         passed.append((seen, spectrum, keys))
@@ -101,7 +106,7 @@ def both_ways(settings: BilstmSettings, params: Params, bank: FilterBank, segmen
     state, own = bilstm.end_state(settings, every_key), {"backward": params["backward"]}
     blocks: list[list[Block]] = [[] for _ in segments]
     for number in range(len(hops) - 1, OVERLAP_BLOCKS - 1, -1):
-        state, outputs = _backwards(settings, own, state, *passed[-1])
+        state, outputs = _backwards(shape, own, state, *passed[-1])
         keys, outputs = passed.pop()[-1], jax.tree.map(np.asarray, outputs)
         for index, segment in enumerate(segments):
             if number < len(segment) - OVERLAP_BLOCKS:

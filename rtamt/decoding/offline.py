@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rtamt.decoding.context import mean_nearby
 from rtamt.decoding.evidence import Evidence
 from rtamt.decoding.online import threshold_shift
 from rtamt.decoding.velocity import DB_PER_VELOCITY, PHRASE_NOTES, VelocityBlend
@@ -34,6 +33,11 @@ class FileDecoderSettings:
     blend: VelocityBlend = field(default_factory=VelocityBlend)
 
 
+def _mean_nearby(values: np.ndarray, reach: int) -> np.ndarray:
+    total = np.cumsum(np.pad(values, (reach + 1, reach), mode="symmetric"), dtype=float)
+    return (total[2 * reach + 1 :] - total[: len(values)]) / (2 * reach + 1)
+
+
 def _ends(roll: np.ndarray, threshold: float, hop_s: float, onset_s: np.ndarray, limit_s: np.ndarray) -> np.ndarray:
     """For each of one key's notes, the time up to its limit at which the margin summed so far is greatest."""
     total = np.cumsum(roll - 255 * sigmoid(threshold))
@@ -44,9 +48,9 @@ def _ends(roll: np.ndarray, threshold: float, hop_s: float, onset_s: np.ndarray,
 
 def _presses(evidence: Evidence, settings: FileDecoderSettings) -> np.ndarray:
     logits = evidence.pedal_logit
-    bias = settings.pedal_bias_share * mean_nearby(logits, round(_PEDAL_BIAS_S / evidence.hop_s))
+    bias = settings.pedal_bias_share * _mean_nearby(logits, round(_PEDAL_BIAS_S / evidence.hop_s))
     bias += settings.pedal_threshold
-    changes = np.flatnonzero(np.diff(np.r_[False, mean_nearby(logits, 2) > bias, False]))
+    changes = np.flatnonzero(np.diff(np.r_[False, _mean_nearby(logits, 2) > bias, False]))
     edges_s = ((changes + 0.5) * evidence.hop_s).clip(0, evidence.duration_s)
     lifts_s = edges_s[1:-1].reshape(-1, 2)
     lifts_s = lifts_s[lifts_s[:, 1] - lifts_s[:, 0] >= _SHORTEST_LIFT_S]
@@ -75,7 +79,7 @@ def decode(evidence: Evidence, settings: FileDecoderSettings, sensitivity: float
 
     gain_db = np.mean(loudness_db - DB_PER_VELOCITY * by_tone)
     guess = settings.blend.guess(by_tone, loudness_db - gain_db)
-    velocity = settings.blend.velocity(guess, mean_nearby(guess, PHRASE_NOTES), keys)
+    velocity = settings.blend.velocity(guess, _mean_nearby(guess, PHRASE_NOTES), keys)
     pedal = Performance(note_array([]), _presses(evidence, settings))
     # A note ends when its key comes up, if the pedal carries it on from there.
     offset_s = np.asarray(np.where(pedal.pedal_down(up_s), up_s, damped_s))

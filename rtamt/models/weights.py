@@ -97,7 +97,7 @@ def _migrate(header: dict[str, Any]) -> None:
             responses = {"fast": (-0.65, 2.5), "balanced": balanced, "accurate": (3.7, 0.8)}
             decoder.update({name: asdict(OnsetThresholds(*pair)) for name, pair in responses.items()}, release_sum=0)
     if header["version"] < 4:
-        header["network"].update(proposal_width=0, rescoring_width=0, pedal_width=0)
+        header["network"]["proposal_width"] = 0
         decoder.update(half_hops=["fast"], chord_allowance=0, pedal_threshold=0)
 
 

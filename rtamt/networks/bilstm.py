@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from rtamt.backend import zeros
-from rtamt.networks import file_pedal, layers, proposals, rescoring
+from rtamt.networks import layers, proposals
 from rtamt.networks.layers import Cifg, Hidden, Params, Wiring, relu_layer
 from rtamt.networks.lstm import LstmSettings, LstmState, key_layers
 from rtamt.networks.outputs import ONSET_WINDOW_S, BilstmOutputs, FrameOutputs
@@ -18,10 +18,7 @@ from rtamt.networks.pedal_head import pool_keys
 class BilstmSettings:
     forward: LstmSettings = field(default_factory=LstmSettings)
     backward_units: int = 48
-    # These parts are trained afterwards, each in a stage of its own. 0 is a model without one.
-    proposal_width: int = 0
-    rescoring_width: int = 0
-    pedal_width: int = 0
+    proposal_width: int = 0  # of the light pass, which is trained apart. Without one, every key is always run.
 
 
 class BackwardLstm(nn.Module):
@@ -55,8 +52,7 @@ class BackwardLstm(nn.Module):
             pedal_logit=jnp.broadcast_to(nn.Dense(1, name="pedal_head")(whole), live.pedal_logit.shape),
         )
         final = BilstmOutputs(outputs, held_logit=live.frame_logit / 2 + 2 * out[..., 5])
-        hidden = Hidden(keys.aux_logits, jnp.concatenate([summary, context], axis=-1), keys.key_features)
-        return LstmState(context_memory, keys.state, state.pedal), (final, hidden)
+        return LstmState(context_memory, keys.state, state.pedal), (final, Hidden(keys.aux_logits))
 
 
 def end_state(settings: BilstmSettings, keys: jax.Array) -> LstmState:
@@ -72,12 +68,6 @@ def initial_params(settings: BilstmSettings, semitones: int, seed: int | None) -
     params = {"forward": forward.initial_params(semitones, seed), "backward": backward}
     if settings.proposal_width:
         params["proposals"] = proposals.network(settings.proposal_width).initial_params(semitones, seed)
-    if settings.rescoring_width:
-        rows = zeros(1, 1, rescoring.OWN_COLUMNS + forward.width)
-        params["rescoring"] = layers.first_params(rescoring.Rescorer(settings.rescoring_width), seed, rows)
-    if settings.pedal_width:
-        rows = zeros(1, 1, file_pedal.OWN_COLUMNS + semitones * 12 // 7 + 2 * forward.context_units)
-        params["pedal"] = layers.first_params(file_pedal.FilePedal(settings.pedal_width), seed, rows)
     return params
 
 

@@ -3,8 +3,6 @@
 It has to miss little, and may be wrong often: the BiLSTM then judges those keys, and skips the rest.
 """
 
-from typing import Any
-
 import jax
 
 from rtamt.frontend.features import Features
@@ -28,15 +26,11 @@ def network(width: int) -> CnnSettings:
     )
 
 
-def by_step(frames: Any) -> Any:
-    """The mean over each step, of arrays whose first axis is the frames."""
-    return jax.tree.map(lambda array: array.reshape(-1, STEP_FRAMES, *array.shape[1:]).mean(axis=1), frames)
-
-
 def propose(
     width: int, params: layers.Params, state: CnnState, frames: Features
 ) -> tuple[CnnState, tuple[jax.Array, jax.Array]]:
     """A logit for each (step, clip, key), and the auxiliary one that training uses too."""
+    steps = jax.tree.map(lambda array: array.reshape(-1, STEP_FRAMES, *array.shape[1:]).mean(axis=1), frames)
     keys = layers.all_keys(frames.level_db.shape[1])
-    state, (outputs, hidden) = network(width).run(params, state, by_step(frames), keys)
+    state, (outputs, hidden) = network(width).run(params, state, steps, keys)
     return state, (outputs.onset_logit, hidden.aux_logits[0][..., 0])

@@ -11,7 +11,6 @@ from rtamt.midi.reader import from_messages
 from rtamt.models.weights import FileModel, LiveModel
 from rtamt.notes import Performance
 from rtamt.offline.recording import SAMPLE_RATE, Recording
-from rtamt.offline.rescored import rescored
 from rtamt.offline.segments import gather_evidence
 
 _LIVE_TAIL_S = 0.1
@@ -24,7 +23,7 @@ def both_ways(
     model: FileModel, recording: Recording, sensitivity: float, tuning_hz: float, progress: Progress
 ) -> Performance:
     evidence = gather_evidence(model, recording.mono(SAMPLE_RATE), recording.duration_s, tuning_hz, progress)
-    return decode(rescored(model, evidence), model.decoder, sensitivity)
+    return decode(evidence, model.decoder, sensitivity)
 
 
 def as_if_live(

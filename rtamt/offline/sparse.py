@@ -4,7 +4,7 @@ Those are the keys that the proposal network names, and those that still sounded
 A silent key sends no message, so the others hardly miss it.
 """
 
-import itertools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -36,15 +36,12 @@ class Shape(NamedTuple):
 
 @stored
 def _listen(shape: Shape, params: Params, bank: FilterBank, state: Any, hops: jax.Array) -> tuple[Any, Any]:
-    """The features, the spectrum for each step, and each key's proposal logit in each."""
+    """The features, and each key's proposal logit in each step."""
     front_end, frames = features.extract(bank, state[0], hops)
-    steps = proposals.by_step(frames)
-    level = steps.base[..., :: features.BASE_PER_BIN].max(axis=-1)
-    spectrum = jnp.concatenate([layers.pool_bands(steps)[0], level], axis=-1)
-    if not (width := shape.network.proposal_width):
-        return (front_end, None), (frames, spectrum, jnp.ones((*steps.level_db.shape, KEYS)))
-    network, (logits, _) = proposals.propose(width, params, state[1], frames)
-    return (front_end, network), (frames, spectrum, logits)
+    if not shape.network.proposal_width:
+        return (front_end, None), (frames, jnp.ones((1, hops.shape[1], KEYS)))
+    network, (logits, _) = proposals.propose(shape.network.proposal_width, params, state[1], frames)
+    return (front_end, network), (frames, logits)
 
 
 @stored
@@ -58,12 +55,9 @@ def _forwards(
 
 
 @stored
-def _backwards(
-    shape: Shape, params: Params, state: LstmState, seen: Any, spectrum: jax.Array, keys: jax.Array
-) -> tuple[LstmState, Any]:
-    state, (final, hidden) = bilstm.backward_pass(shape.network, params, layers.of_keys(keys, state), seen, keys)
-    scene = jnp.concatenate([spectrum, proposals.by_step(hidden.context)], axis=-1)
-    return layers.on_all_keys(keys, state), (final, hidden.keys, scene)
+def _backwards(shape: Shape, params: Params, state: LstmState, seen: Any, keys: jax.Array) -> tuple[LstmState, Any]:
+    state, (final, _) = bilstm.backward_pass(shape.network, params, layers.of_keys(keys, state), seen, keys)
+    return layers.on_all_keys(keys, state), final
 
 
 def _chosen(margins: np.ndarray) -> np.ndarray:
@@ -73,44 +67,46 @@ def _chosen(margins: np.ndarray) -> np.ndarray:
     return np.sort(np.argsort(-margins, axis=1)[:, :count], axis=1).astype(np.int32)
 
 
+def _heard(shape: Shape, params: Params, bank: FilterBank, hops: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
+    """Each block's features, and each key's highest proposal logit in it or just after it."""
+    clips, width = hops.shape[2], shape.network.proposal_width
+    network = proposals.network(width).initial_state(layers.all_keys(clips)) if width else None
+    state, own = (features.initial_state(bank, clips), network), params["proposals"] if width else {}
+    state, (frames, logits) = _listen(shape, own, bank, state, hops[0])
+    for block in hops[1:]:
+        state, (next_frames, next_logits) = _listen(shape, own, bank, state, block)
+        yield frames, np.concatenate([logits, np.asarray(next_logits)[:_AHEAD_STEPS]]).max(axis=0)
+        frames, logits = next_frames, next_logits
+    yield frames, np.asarray(logits).max(axis=0)
+
+
 def both_ways(shape: Shape, params: Params, bank: FilterBank, segments: list[np.ndarray]) -> list[Block]:
     """The blocks of a batch of segments, less their overlaps, in the order of time.
 
     Each segment is (blocks, BLOCK_FRAMES, hop). Only the last may be shorter than the first.
     """
-    clips, settings, width = len(segments), shape.network, shape.network.proposal_width
-    hops = np.zeros((*segments[0].shape[:2], clips, len(bank.drive)), np.float32)
+    hops = np.zeros((*segments[0].shape[:2], len(segments), len(bank.drive)), np.float32)
     for index, segment in enumerate(segments):
         hops[: len(segment), :, index] = segment
-    every_key = layers.all_keys(clips)
+    every_key, passed = layers.all_keys(len(segments)), []
 
-    def listen() -> Any:
-        state = (
-            features.initial_state(bank, clips),
-            proposals.network(width).initial_state(every_key) if width else None,
-        )
-        for block in hops:
-            state, heard = _listen(shape, params["proposals"] if width else {}, bank, state, block)
-            yield heard
-        yield heard
-
-    state, ringing, passed = settings.forward.initial_state(every_key), np.full((clips, KEYS), -np.inf), []
-    for (frames, spectrum, proposed), (_, _, coming) in itertools.pairwise(listen()):
-        struck = np.concatenate([proposed, np.asarray(coming)[:_AHEAD_STEPS]]).max(axis=0)
+    state, ringing = shape.network.forward.initial_state(every_key), np.full(every_key.shape, -np.inf)
+    for frames, struck in _heard(shape, params, bank, hops):
         keys = _chosen(np.maximum(struck - proposals.THRESHOLD, ringing - _RINGING))
         state, seen, last = _forwards(shape, params["forward"], state, frames, keys)
-        ringing = np.full((clips, KEYS), -np.inf)
+        ringing.fill(-np.inf)
         np.put_along_axis(ringing, keys, np.asarray(last), axis=1)
-        passed.append((seen, spectrum, keys))
+        passed.append((seen, keys))
 
-    state, own = bilstm.end_state(settings, every_key), {"backward": params["backward"]}
+    state, own = bilstm.end_state(shape.network, every_key), {"backward": params["backward"]}
     blocks: list[list[Block]] = [[] for _ in segments]
     for number in range(len(hops) - 1, OVERLAP_BLOCKS - 1, -1):
-        state, outputs = _backwards(shape, own, state, *passed[-1])
-        keys, outputs = passed.pop()[-1], jax.tree.map(np.asarray, outputs)
+        seen, keys = passed.pop()
+        state, final = _backwards(shape, own, state, seen, keys)
         for index, segment in enumerate(segments):
             if number < len(segment) - OVERLAP_BLOCKS:
-                blocks[index].append(Block(keys[index], *jax.tree.map(lambda array, i=index: array[:, i], outputs)))
+                outputs = jax.tree.map(lambda array, index=index: np.asarray(array)[:, index], final)
+                blocks[index].append(Block(keys[index], outputs))
         if number >= len(segments[-1]):  # the short one starts from a blank state at its own end
             state = jax.tree.map(lambda array: array.at[-1].set(0), state)
     return [block for some in blocks for block in reversed(some)]

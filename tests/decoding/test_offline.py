@@ -33,7 +33,7 @@ def decode(outputs, cuts=(), sensitivity=0.5, settings=SETTINGS):
     gatherer = EvidenceGatherer(0.01, settings.min_repeat_s)
     for part in np.split(np.arange(len(ENDS_S)), cuts):
         final = jax.tree.map(lambda array, part=part: array[part], outputs)
-        gatherer.add([Block(np.arange(KEYS), final, np.zeros((len(part), KEYS, 0)), np.zeros((0, 0)))])
+        gatherer.add([Block(np.arange(KEYS), final)])
     return offline.decode(gatherer.finish(6.0), settings, sensitivity)
 
 

@@ -14,7 +14,7 @@ from rtamt.metrics import file_score, match_onsets
 from rtamt.midi.reader import read_midi
 from rtamt.models.weights import load_model
 from rtamt.notes import Performance, note_array
-from rtamt.offline import picture, rescored, segments, sparse
+from rtamt.offline import picture, segments, sparse
 from tests.helpers import assert_every_note_ends, demo_audio, piano
 
 
@@ -60,18 +60,6 @@ def test_skipping_the_keys_that_are_not_proposed_loses_no_note_even_of_a_cluster
     every = transcribe_audio(audio, model=every_key(load_model("bilstm"))).notes
     assert len(every) > 44
     assert file_score(every, some).onset_f1 > 0.97
-
-
-def test_where_the_context_networks_windows_fall_changes_nothing(monkeypatch):
-    model, audio = load_model("bilstm"), np.tile(demo_audio(), 2)
-    evidence = segments.gather_evidence(model, iter([audio]), len(audio) / 16000)
-    whole = rescored.rescored(model, evidence)
-    assert len(whole.candidates) > 60
-    monkeypatch.setattr(rescored, "_OWN_ROWS", 17)
-    pieced = rescored.rescored(model, evidence)
-    np.testing.assert_allclose(pieced.candidates.tolist(), whole.candidates.tolist(), atol=0.01)
-    np.testing.assert_allclose(pieced.pedal_logit, whole.pedal_logit, atol=0.01)
-    assert np.abs(whole.candidates["support"] - evidence.candidates["support"]).max() > 0.01
 
 
 def test_where_the_segments_fall_changes_nothing(transcribe_audio, demo, monkeypatch):

@@ -55,6 +55,14 @@ frames = 40
 stream_seconds = 0.8
 validation_clips = 1
 
+[stage.light]
+kind = "proposals"
+init = "both"
+width = 8
+steps = 2
+clips = 2
+validation_clips = 1
+
 [stage.live]
 kind = "calibrate"
 init = "both"

@@ -16,7 +16,6 @@ from rtamt.networks.lstm import LstmSettings
 from train.notes.widen import widened
 
 _HARMONIC_LAYERS = ("semitone", "semitone_register", "refinement", "partials", "register")
-_IN_CONTEXT = {"rescoring", "pedal"}
 _CHANGEABLE = ("depth", "feedback")  # in a trained network
 
 
@@ -83,14 +82,6 @@ def converted(start: Model, architecture: str | None, seed: int) -> Model:
     return start
 
 
-def _without_context(model: Model) -> Model:
-    """The networks that read a bilstm's hidden values are of no use once those change."""
-    if not isinstance(model, FileModel) or not model.params.keys() & _IN_CONTEXT:
-        return model
-    params = {name: part for name, part in model.params.items() if name not in _IN_CONTEXT}
-    return FileModel(params, model.front_end, replace(model.network, rescoring_width=0, pedal_width=0))
-
-
 def first_model(
     architecture: str | None,
     init: Model | None,
@@ -107,7 +98,6 @@ def first_model(
     else:
         if fixed := [name for name in network if name not in _CHANGEABLE]:
             raise RtamtError(f"trained weights cannot change their {fixed[0]}: widen them, or start from none")
-        init = _without_context(init)
         model = converted(_reshaped(init, with_every_part(init.network), seed), architecture, seed)
         model = _reshaped(model, _changed(model.network, network), seed)
     return widened(model, widen, seed) if widen else model

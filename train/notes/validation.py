@@ -9,7 +9,6 @@ from rtamt import metrics
 from rtamt.decoding.offline import decode
 from rtamt.models.weights import FileModel, LiveModel, Model
 from rtamt.notes import Performance
-from rtamt.offline.rescored import rescored
 from rtamt.offline.segments import gather_evidence
 from train.data.clip import SAMPLE_RATE, Clip, ClipSource
 from train.notes.replay import record
@@ -73,7 +72,7 @@ class LiveValidation:
 class FileValidation:
     def __init__(self, model: FileModel, clips: list[Clip]) -> None:
         self._clips, self._truth = clips, _end_to_end([clip.truth for clip in clips])
-        self._evidence = [rescored(model, gather_evidence(model, iter([clip.audio]), CLIP_S)) for clip in clips]
+        self._evidence = [gather_evidence(model, iter([clip.audio]), CLIP_S) for clip in clips]
 
     def figures(self, decoder: Any) -> dict[str, float]:
         clips = [decode(evidence, decoder) for evidence in self._evidence]

@@ -11,13 +11,13 @@ from rtamt.options import RESPONSES, require_range
 from train.data.clip import WithEdges
 from train.loop.config import TrainConfig
 from train.loop.trainer import WEIGHTS, Trainer
+from train.notes.proposals import ProposalTask
 from train.notes.start import converted, first_model, mean_params, with_every_part
 from train.notes.task import NoteTask
 from train.notes.thresholds import calibrated
 from train.notes.validation import draw_clips
 from train.stages.common import Call, Checked, digest, run_trainer
 from train.stages.material import Material
-from train.stages.parts import Pedal, Proposals, Rescoring
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,35 @@ class Train(Checked):
 
     def run(self, inputs: list[Model], material: Material, folder: Path, call: Call) -> bool:
         return run_trainer(self.trainer(inputs, material, folder), call, self.validate_every)
+
+
+@dataclass(frozen=True)
+class Proposals(Checked):
+    """Gives a bilstm the light pass that chooses its keys."""
+
+    init: str
+    width: int = 48
+    steps: int = 3000
+    learning_rate: float = 0.01
+    clips: int = 4
+    seed: int = 0
+    validation_clips: int = 40
+
+    @property
+    def inputs(self) -> list[str]:
+        return [self.init]
+
+    def smoke(self) -> "Proposals":
+        return replace(self, steps=2, clips=2, validation_clips=1)
+
+    def run(self, inputs: list[Model], material: Material, folder: Path, call: Call) -> bool:
+        if not isinstance(model := inputs[0], FileModel):
+            raise RtamtError(f"proposals are for a bilstm, and {self.init} is a {model.architecture}")
+        held_out = draw_clips(material.held_out, self.validation_clips)
+        task = ProposalTask(model, self.width, self.seed, WithEdges(material.training), held_out)
+        task.identity |= {"--init": digest(model), **material.identity}
+        config = TrainConfig(self.seed, self.steps, self.learning_rate, self.clips, 200, windows=3, interleave=4)
+        return run_trainer(Trainer(task, config, folder), call, self.steps)
 
 
 @dataclass(frozen=True)
@@ -135,12 +164,10 @@ class Calibrate(Checked):
         return True
 
 
-Stage = Train | Proposals | Rescoring | Pedal | Average | Calibrate
+Stage = Train | Proposals | Average | Calibrate
 KINDS: dict[str, Callable[..., Stage]] = {
     "train": Train,
     "proposals": Proposals,
-    "rescoring": Rescoring,
-    "pedal": Pedal,
     "average": Average,
     "calibrate": Calibrate,
 }

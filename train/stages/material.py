@@ -28,7 +28,7 @@ class Material:
     ) -> None:
         self.corpus = Corpus(data, soundfonts, hold_out) if data or soundfonts else None
         self.recordings = split_recordings(recordings, hold_out) if recordings else None
-        self.cache, self._recorded_share, self._label_shift_s = cache, recorded_share, label_shift_s
+        self._cache, self._recorded_share, self._label_shift_s = cache, recorded_share, label_shift_s
         recorded = self.recordings.training if self.recordings else []
         files = [*(self.corpus.training if self.corpus else []), *recorded, *map(truth_path, recorded)]
         self.identity = {
@@ -48,7 +48,7 @@ class Material:
 
     @functools.cached_property
     def renderers(self) -> tuple[Renderer, Renderer] | None:
-        return load_renderers(self.corpus, self.cache) if self.corpus else None
+        return load_renderers(self.corpus, self._cache) if self.corpus else None
 
     @functools.cached_property
     def training(self) -> ClipSource:

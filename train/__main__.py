@@ -55,7 +55,8 @@ def _parser() -> Parser:
     add("--clips", type=int, help=f"streams in a batch ({Train.clips})")
     add("--frames", type=int, help="of each stream in a step, 10 ms each (50; for a bilstm, 200)")
     add("--stream-seconds", type=float, metavar="S", help=f"how long the state is carried ({Train.stream_seconds})")
-    add("--all-keys", action="store_true", help="learn from all 88 keys in each step, which a GPU has room for")
+    add("--keys", type=int, metavar="N", help="to learn from in each step; fewer are faster (88; for a cnn, 32)")
+    add("--all-keys", action="store_true", help="the same as --keys 88")
     add("--repeats", type=int, metavar="N", help="use each batch N more times, if rendering cannot keep up")
     add("--seed", type=int, default=0)
     add("--validate-every", type=int, metavar="STEPS", help="(1000; for a preset, an epoch)")
@@ -99,7 +100,7 @@ def _prepare(args: argparse.Namespace, *batch_sizes: int) -> Call:
 def _run_stage(args: argparse.Namespace) -> None:
     given = {each.name: value for each in fields(Train) if (value := vars(args).get(each.name)) is not None}
     stage = replace(
-        Train(**given), minutes=args.fit_minutes, recorded_share=None, keys=KEYS if args.all_keys else Train.keys
+        Train(**given), minutes=args.fit_minutes, recorded_share=None, keys=KEYS if args.all_keys else args.keys
     )
     call, inputs = _prepare(args, stage.clips), [load_model(name) for name in stage.inputs]
     out = args.out or Path("runs", args.model or (inputs[0].architecture if inputs else "lstm"))

@@ -100,7 +100,7 @@ def _ablation(args: argparse.Namespace, report: Report) -> None:
     if not (args.data or args.soundfont):
         raise RtamtError("nothing to train on: give --data or --soundfont")
     material = Material(args.out.parent / "cache", args.data, args.soundfont, args.hold_out)
-    stage = Train(steps=args.steps, minutes=None if args.steps else args.core_minutes)
+    stage = Train(steps=args.steps, minutes=None if args.steps else args.core_minutes, keys=32)
     ablation(report, material, find_recordings(args.folder), args.without, stage, args.out)
 
 

@@ -49,6 +49,7 @@ def test_it_computes_what_it_did_and_so_does_the_grown_network_that_training_sta
 def test_version_2_keeps_its_thresholds_and_its_way_of_ending_notes():
     decoder = load_model(FOLDER / "version_2/cnn.npz").decoder
     thresholds = [OnsetThresholds(-0.65, 2.5), OnsetThresholds(3.6, 0.9), OnsetThresholds(3.7, 0.8)]
+    assert decoder.half_hops == ("fast",)
     assert [decoder.fast, decoder.balanced, decoder.accurate, decoder.release_sum] == [*thresholds, 0]
 
 

@@ -22,6 +22,7 @@ from train.loop.config import TrainConfig
 from train.notes import objective
 from train.notes.batches import WindowDrawer, choose_keys, frame_targets
 from train.notes.start import converted, first_model
+from train.notes.task import NoteTask
 from train.notes.thresholds import search
 from train.notes.widen import widened
 
@@ -111,6 +112,13 @@ def test_a_bilstms_forward_network_is_an_lstm():
     np.testing.assert_equal(converted(load_model("bilstm"), "lstm", 0).params, load_model("bilstm").params["forward"])
     with pytest.raises(RtamtError, match="cannot start from cnn"):
         converted(load_model("cnn"), "lstm", 0)
+
+
+def test_a_bilstm_that_is_widened_and_trained_keeps_its_proposals(material, tmp_path):
+    shipped = load_model("bilstm")
+    task = NoteTask(first_model(None, shipped, 0, widen=1.2), material.training, [], KEYS)
+    task.save(jax.tree.map(np.zeros_like, task.first_params), {}, tmp_path / "trained.npz")
+    np.testing.assert_equal(load_model(tmp_path / "trained.npz").params["proposals"], shipped.params["proposals"])
 
 
 def test_a_wider_and_deeper_network_gives_the_same_outputs_and_has_new_units_to_train():

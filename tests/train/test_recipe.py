@@ -38,6 +38,7 @@ model = "bilstm"
 network = { input_width = 16, width = 16, key_units = 8, semitone_width = 8, scene_units = 4, backward_units = 8 }
 steps = 48
 clips = 2
+keys = 32
 frames = 40
 stream_seconds = 0.8
 interleave = 2
@@ -103,12 +104,16 @@ def test_a_recipe_goes_from_nothing_to_three_models_and_a_killed_run_ends_at_the
     losses = [report["loss"] for report in read_log(whole / "both")]
     assert losses[-1] < 0.9 * losses[0]
     assert read_log(whole / "window")[-1]["step"] == 1  # its time was up by then
+    both, light = (load_model(whole / stage / "weights.npz") for stage in ("both", "light"))
+    assert light.network.proposal_width == 8
+    np.testing.assert_equal(light.params, both.params | {"proposals": light.params["proposals"]})
 
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "env": NO_JACK}
     with subprocess.Popen([sys.executable, "-m", *map(str, command), broken], cwd=ROOT, **quiet) as process:
         wait_until((broken / "both/checkpoint.npz").exists, "a checkpoint", 200)
         process.kill()
-    (broken / "window").symlink_to(whole / "window")
+    for stage in ("window", "light"):
+        (broken / stage).symlink_to(whole / stage)
     cut = run(*command, broken, "--renderers", "1")
     assert "Resuming at step" in cut.stdout, cut.stderr
     assert not (broken / "both/batches").exists()
@@ -205,7 +210,7 @@ def test_an_ablation_trains_and_scores_and_the_throughput_is_reported(material, 
     monkeypatch.setattr("bench.accuracy.ablation._MOST_TRIES", 0)
     monkeypatch.setattr("train.loop.cpu.keep_memory", lambda: None)
     clips = find_recordings(recordings(tmp_path / "real", ["g/a.flac"], ".mid"))
-    stage = Train(steps=2, clips=1, frames=40, stream_seconds=0.8, interleave=1)
+    stage = Train(steps=2, clips=1, frames=40, stream_seconds=0.8, interleave=1, keys=32)
     ablation(report := Report(), material, clips, ["format-3"], stage, tmp_path)
     ((name, figures),) = report.tables["taken away"]
     trained = load_model(tmp_path / "ablation/format-3/weights.npz")

@@ -7,6 +7,7 @@ from typing import Any
 
 from rtamt.errors import RtamtError
 from rtamt.models.weights import FileModel, LiveModel, Model, save_model
+from rtamt.notes import KEYS
 from rtamt.options import RESPONSES, require_range
 from train.data.clip import WithEdges
 from train.loop.config import TrainConfig
@@ -18,6 +19,8 @@ from train.notes.thresholds import calibrated
 from train.notes.validation import draw_clips
 from train.stages.common import Call, Checked, digest, run_trainer
 from train.stages.material import Material
+
+_SAMPLED_KEYS = 32  # safe where a key has no long memory: see docs/training.md
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Train(Checked):
     clips: int = 8
     frames: int | None = None
     stream_seconds: float = 12
-    keys: int = 32
+    keys: int | None = None
     interleave: int = 4
     repeats: int = 0
     recorded_share: float | None = None
@@ -66,7 +69,8 @@ class Train(Checked):
         model = first_model(self.model, inputs[0] if inputs else None, self.seed, self.network, self.widen)
         held_out = draw_clips(material.held_out, self.validation_clips)
         source = material.source(0, self.recorded_share, disturbance=self.disturbance)
-        task = NoteTask(model, WithEdges(source), held_out, self.keys, self.forward_weight)
+        keys = self.keys or (_SAMPLED_KEYS if model.architecture == "cnn" else KEYS)
+        task = NoteTask(model, WithEdges(source), held_out, keys, self.forward_weight)
         task.identity["mix"] = [self.recorded_share, self.disturbance, self.forward_weight]
         task.identity |= {"--init": [digest(each) for each in inputs], **material.identity}
         return Trainer(task, self.config(model), folder)

@@ -16,7 +16,8 @@ Settings = TypeVar("Settings")
 Move = dict[str, float]
 
 _F1_PER_MS = 0.02  # the price of delay past a response's limit: more than any threshold can buy with it
-_ACCURACY_PER_PRESS = 0.01  # the price of each false press a minute, past the first
+# The price in accuracy of each false press a minute, past the first. Live, one smears what the player hears.
+_LIVE_PRESS, _FILE_PRESS = 0.01, 0.003
 _F1_PER_WHOLE_CHORDS = 0.05  # a chord with a note missing is noticed more than F1 says
 _LEAST_GAIN = 3e-4  # anything less is chance
 _ONSET_MOVES: list[Move] = [{"early": 0.8}, {"late": 0.8}, {"early": 0.8, "late": -0.8}]
@@ -53,8 +54,8 @@ def with_onset_thresholds(
     return replace(model.decoder, **{response: search(getattr(model.decoder, response), moves, quality, tries)})
 
 
-def _pedal_quality(figures: Mapping[str, float]) -> float:
-    return figures["pedal"] - _ACCURACY_PER_PRESS * max(0, figures["false_presses_a_minute"] - 1)
+def _pedal_quality(figures: Mapping[str, float], price: float) -> float:
+    return figures["pedal"] - price * max(0, figures["false_presses_a_minute"] - 1)
 
 
 def _print_figures(label: str, figures: Mapping[str, float]) -> None:
@@ -77,7 +78,7 @@ def _live_decoder(model: LiveModel, clips: list[Clip], delays_ms: Mapping[str, f
     def pedal(settings: Any) -> float:
         figures = validation.figures(replace(decoder, pedal=settings))
         valid = 0 <= settings.bias_share <= 1 and settings.lift_threshold <= settings.press_threshold
-        return _pedal_quality(figures) if valid else -np.inf
+        return _pedal_quality(figures, _LIVE_PRESS) if valid else -np.inf
 
     decoder = search(model.decoder, [{"release_sum": 4}, {"release_threshold": 0.6}], releases, tries)
     moves: list[Move] = [{"press_threshold": 0.8}, {"lift_threshold": 0.8}, {"bias_share": 0.5}]
@@ -96,7 +97,8 @@ def _file_decoder(model: FileModel, clips: list[Clip], tries: int) -> Any:
         return figures["onset_f1"] + ends + _F1_PER_WHOLE_CHORDS * np.nan_to_num(figures["whole_chords"])
 
     def pedal(settings: Any) -> float:
-        return _pedal_quality(validation.figures(settings)) if 0 <= settings.pedal_bias_share <= 1 else -np.inf
+        valid = 0 <= settings.pedal_bias_share <= 1
+        return _pedal_quality(validation.figures(settings), _FILE_PRESS) if valid else -np.inf
 
     moves: list[Move] = [{"pedal_threshold": 0.8}, {"pedal_bias_share": 0.3}]
     decoder = search(model.decoder, [*moves, moves[0] | moves[1]], pedal, tries)

@@ -42,8 +42,8 @@ class Recording:
             if peak := np.abs(centred if channel is None else centred[channel - 1]).max():
                 peaks.append(peak)
                 covariance[math.frexp(peak)[1]] += centred @ centred.T
-                if len(peaks) < _FIRST_BLOCKS or len(peaks) % _LATER_STRIDE == 0:
-                    detuning[math.frexp(peak)[1]] += tuning.detuning(centred.T, SAMPLE_RATE)
+                if len(peaks) % (stride := 1 if len(peaks) <= _FIRST_BLOCKS else _LATER_STRIDE) == 0:
+                    detuning[math.frexp(peak)[1]] += stride * tuning.detuning(centred.T, SAMPLE_RATE)
         self.duration_s = samples / SAMPLE_RATE
         self.damaged = audio.damaged
         level = sorted(peaks)[-1 - min(len(peaks) // 4, _MOST_GLITCHES)] if peaks else 0.0

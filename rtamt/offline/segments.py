@@ -24,6 +24,7 @@ from rtamt.offline.recording import SAMPLE_RATE
 from rtamt.offline.sparse import BLOCK_FRAMES, OVERLAP_BLOCKS, Shape, both_ways
 
 SEGMENT_BLOCKS = 128  # at most
+_EVERY_KEY_BLOCKS = 50  # the same with no proposals, where a block holds 3 MB
 _UNSPLIT_BLOCKS = 25  # any fewer gain less from a second core than their overlaps cost
 _TAIL_FRAMES = 20  # of silence, in which the last strikes still have their onset window
 _GPU_BATCH = 8
@@ -32,12 +33,12 @@ _MOST_THREADS = 8  # for one recording: decoding it keeps no more busy
 _pool = functools.cache(lambda: ThreadPoolExecutor(cores(), "segments"))  # shared by recordings that run side by side
 
 
-def _segment_blocks(frames: float) -> int:
+def _segment_blocks(frames: float, most: int) -> int:
     """An even number of equal segments, so that two cores end together."""
     blocks = math.ceil((frames + _TAIL_FRAMES) / BLOCK_FRAMES)
-    if blocks <= min(_UNSPLIT_BLOCKS, SEGMENT_BLOCKS):
+    if blocks <= min(_UNSPLIT_BLOCKS, most):
         return blocks
-    return math.ceil(blocks / (2 * math.ceil(blocks / (2 * SEGMENT_BLOCKS))))
+    return math.ceil(blocks / (2 * math.ceil(blocks / (2 * most))))
 
 
 def _segments(audio: Iterator[np.ndarray], hop: int, own_blocks: int) -> Iterator[np.ndarray]:
@@ -65,7 +66,8 @@ def bilstm_blocks(
     settings = model.network if batch == 1 else replace(model.network, proposal_width=0)
     bank = design_bank(model.front_end, SAMPLE_RATE, tuning_hz)
     work = functools.partial(both_ways, Shape(model.front_end, settings), jax.device_put(model.params), bank)
-    segments = _segments(audio, len(bank.drive), _segment_blocks(duration_s / model.front_end.hop_s))
+    most = SEGMENT_BLOCKS if settings.proposal_width else _EVERY_KEY_BLOCKS
+    segments = _segments(audio, len(bank.drive), _segment_blocks(duration_s / model.front_end.hop_s, most))
     under_way: deque[Future[list[Block]]] = deque()
     try:
         while some := list(itertools.islice(segments, batch)):

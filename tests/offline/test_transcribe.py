@@ -34,7 +34,7 @@ def test_no_sound_gives_a_valid_empty_file(transcribe_audio, tmp_path, model, sa
 
 def test_a_batch_of_segments_gives_what_one_at_a_time_does(monkeypatch):
     """A GPU takes batches, of every key. The last one here ends in a short segment."""
-    monkeypatch.setattr(segments, "SEGMENT_BLOCKS", 4)
+    monkeypatch.setattr(segments, "_EVERY_KEY_BLOCKS", 4)
     model, audio = every_key(load_model("bilstm")), demo_audio()[: 5 * 16000]
     single, batched = (
         np.concatenate(

@@ -60,7 +60,7 @@ def ablation(
     for name in names:
         variant = VARIANTS[name]
         first = first_model("lstm", None, variant.seed, variant.network)
-        task = NoteTask(first, WithEdges(variant.renderer(material.renderers[0]).render), clips[:1], stage.keys)
+        task = NoteTask(first, WithEdges(variant.renderer(material.renderers[0]).render), clips[:1], stage.keys or KEYS)
         task.optimiser = objective.optimiser(muon=variant.muon)
         task.identity |= material.identity
         trainer = Trainer(task, replace(stage, seed=variant.seed).config(first), out / "ablation" / name)

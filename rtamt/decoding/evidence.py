@@ -59,7 +59,7 @@ class EvidenceGatherer:
         self._by_frame: list[tuple[np.ndarray, ...]] = []
 
     def add(self, blocks: list[Block]) -> None:
-        by_frame = []
+        by_frame: list[tuple[np.ndarray, ...]] = []
         for keys, (outputs, held_logit) in blocks:
             where = frame, column = np.nonzero(outputs.onset_logit > _FAINTEST_VOTE)
             time_s = (self._frames + frame + 1) * self._hop_s - outputs.age_s[where]

@@ -19,7 +19,9 @@ _F1_PER_MS = 0.02  # the price of delay past a response's limit: more than any t
 # The price in accuracy of each false press a minute, past the first. Live, one smears what the player hears.
 _LIVE_PRESS, _FILE_PRESS = 0.01, 0.003
 _F1_PER_WHOLE_CHORDS = 0.05  # a chord with a note missing is noticed more than F1 says
-_CUT_NOTE_PRICE = 4  # in late note-offs: a held note that stops is far worse than a short one that lingers
+# In late note-offs. A held note that stops is far worse than a short one that lingers. But a cnn is so unsure that a
+# note goes on that, at the lstm's price, it would let every note linger.
+_CUT_NOTE_PRICES = {"lstm": 4, "cnn": 1.5}
 _LEAST_GAIN = 3e-4  # anything less is chance
 _ONSET_MOVES: list[Move] = [{"early": 0.8}, {"late": 0.8}, {"early": 0.8, "late": -0.8}]
 
@@ -70,7 +72,8 @@ def _live_decoder(model: LiveModel, clips: list[Clip], delays_ms: Mapping[str, f
 
     def releases(settings: DecoderSettings) -> float:
         figures = validation.figures(settings)
-        quality = figures["frame_f1"] + figures["prompt_ends"] - _CUT_NOTE_PRICE * figures["cut_notes"]
+        price = _CUT_NOTE_PRICES[model.architecture]
+        quality = figures["frame_f1"] + figures["prompt_ends"] - price * figures["cut_notes"]
         return quality if settings.release_sum >= 0 else -np.inf
 
     def pedal(settings: Any) -> float:

@@ -72,7 +72,7 @@ def test_a_folder_is_mirrored_past_a_bad_file_and_a_second_run_skips(tmp_path, c
     assert first.returncode == 1
     for words in ("bad.wav", "1 of 4", "cut.flac is cut short"):
         assert words in first.stderr
-    assert first.stderr.count("Finished XLA compilation of jit(_forwards)") == 1
+    assert first.stderr.count("Finished XLA compilation of jit(_listen") <= 1  # none, if another test has stored it
     made = sorted(path.relative_to(tmp_path / "out").as_posix() for path in (tmp_path / "out").rglob("*.*"))
     assert made == ["a.mid", "cut.mid", "week 1/a.b.mid"]
 

@@ -118,6 +118,7 @@ def test_a_take_is_refined_with_its_own_settings_now_or_from_its_kept_sound(cont
 def test_a_take_that_outgrew_the_memory_keeps_its_live_start(controller, in_this_process, monkeypatch, demo):
     audio = np.pad(demo_audio(), (RATE, 2400))
     monkeypatch.setattr(sound, "MOST_BYTES", 2 * len(audio))
+    monkeypatch.setattr("rtamt.decoding.offline._presses", lambda *_: np.array([[2.0, 3.0]]))  # the clip has none
     ask(controller, "record")
     play(controller, np.r_[render(TUNE, 3), np.zeros(RATE), audio])
     ask(controller, "refine", name=(name := ask(controller, "stop")["take"]))

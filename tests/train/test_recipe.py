@@ -42,7 +42,7 @@ keys = 32
 frames = 40
 stream_seconds = 0.8
 interleave = 2
-repeats = 1
+repeats = 11  # the same streams throughout, so that the losses compare
 validate_every = 16
 validation_clips = 1
 
@@ -54,14 +54,6 @@ minutes = 0.0001
 clips = 2
 frames = 40
 stream_seconds = 0.8
-validation_clips = 1
-
-[stage.light]
-kind = "proposals"
-init = "both"
-width = 8
-steps = 2
-clips = 2
 validation_clips = 1
 
 [stage.live]
@@ -77,6 +69,14 @@ kind = "calibrate"
 init = "both"
 validation_clips = 1
 most_tries = 3
+
+[stage.light]
+kind = "proposals"
+init = "both"
+width = 8
+steps = 2
+clips = 2
+validation_clips = 1
 
 [stage.mean]
 kind = "average"

@@ -16,6 +16,7 @@ from rtamt.networks.forward import LiveNetwork, StreamState, forward, half_hop_s
 from rtamt.networks.layers import Params
 from rtamt.networks.outputs import FrameOutputs
 from rtamt.notes import Performance
+from rtamt.options import LiveOptions
 
 _CHUNK_FRAMES = 100
 _design_bank = functools.lru_cache(maxsize=4)(design_bank)
@@ -80,7 +81,8 @@ def _chunk(
 
 
 def record(model: LiveModel, audio: np.ndarray, sample_rate: int, *, half_hops: bool = False) -> Replay:
-    """A response that looks between hops needs ``half_hops``, which takes twice as long."""
+    """A response that looks between hops needs ``half_hops``, which takes twice as long. The default one gets them."""
+    half_hops |= LiveOptions.response in model.decoder.half_hops
     bank = _design_bank(model.front_end, sample_rate)
     half_bank = _design_bank(model.front_end.half_hop(), sample_rate) if half_hops else None
     hop, half = len(bank.drive), len(half_bank.drive) if half_bank else 0

@@ -25,7 +25,7 @@ from rtamt.offline.sparse import BLOCK_FRAMES, OVERLAP_BLOCKS, Shape, both_ways
 
 SEGMENT_BLOCKS = 128  # at most
 _EVERY_KEY_BLOCKS = 50  # the same with no proposals, where a block holds 3 MB
-_UNSPLIT_BLOCKS = 25  # any fewer gain less from a second core than their overlaps cost
+_UNSPLIT_BLOCKS = 35  # any fewer gain less from a second core than their overlaps cost
 _TAIL_FRAMES = 20  # of silence, in which the last strikes still have their onset window
 _GPU_BATCH = 8
 _MOST_THREADS = 8  # for one recording: decoding it keeps no more busy

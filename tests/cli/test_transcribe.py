@@ -68,11 +68,12 @@ def test_a_folder_is_mirrored_past_a_bad_file_and_a_second_run_skips(tmp_path, c
     (tmp_path / "in/cut.flac").write_bytes(DEMO_CLIP.read_bytes()[:90000])
     for name in ("bad.wav", "notes.txt", "._a.flac"):
         (tmp_path / "in" / name).write_text("not audio")
-    first = run("rtamt", "transcribe", "in", "-o", "out/", cwd=tmp_path, env={**NO_JACK, "JAX_LOG_COMPILES": "1"})
+    cold = {**NO_JACK, "JAX_LOG_COMPILES": "1", "JAX_COMPILATION_CACHE_DIR": str(tmp_path / "compiled")}
+    first = run("rtamt", "transcribe", "in", "-o", "out/", cwd=tmp_path, env=cold)
     assert first.returncode == 1
     for words in ("bad.wav", "1 of 4", "cut.flac is cut short"):
         assert words in first.stderr
-    assert first.stderr.count("Finished XLA compilation of jit(_listen") <= 1  # none, if another test has stored it
+    assert first.stderr.count("Finished XLA compilation of jit(_listen") == 1
     made = sorted(path.relative_to(tmp_path / "out").as_posix() for path in (tmp_path / "out").rglob("*.*"))
     assert made == ["a.mid", "cut.mid", "week 1/a.b.mid"]
 

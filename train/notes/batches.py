@@ -16,6 +16,7 @@ from train.loop.trainer import BATCH_AXIS
 _UNKNOWN_S = 0.24  # of a stream, which starts in mid-music: the network cannot know what came just before
 _FRESH_KEY_S = 0.08  # the same for a key that was left out of the last window
 _NO_PIANO_WEIGHT = 5  # a false note is worse in a silence than in a chord
+_RAREST_PEDAL = 0.15
 _IMPOSTORS = np.array([-24, -19, -12, -12, -7, -2, -1, 1, 2, 7, 12, 12, 12, 19, 19, 24, 28, 31, 36])
 
 
@@ -27,7 +28,7 @@ class Targets(NamedTuple):
     velocity: np.ndarray  # 0 where the truth does not give it
     loudness_db: np.ndarray
     held: np.ndarray  # by the finger
-    pedal: np.ndarray  # (frames, clips, 1); -1 where the truth does not give it
+    pedal: np.ndarray  # (frames, clips, 1): the frame's weight if it is down, minus that if up, and 0 if unknown
 
 
 class Batch(NamedTuple):
@@ -56,7 +57,10 @@ def frame_targets(clip: Clip, frame_ends_s: np.ndarray) -> Targets:
             young = np.s_[key, first:old]
             age_s[young], velocity[young], loudness_db[young] = frame_ends_s[first:old] - onset_s, touch, level_db
             sounding[key, first:damped] = held[key, first : min(up, damped)] = True
-    pedal = np.where(clip.pedal_known, clip.truth.pedal_down(frame_ends_s), -1).astype("i1")
+    down = clip.truth.pedal_down(frame_ends_s)
+    # A dab in dry playing, or a lift in a wash, counts for more: those are what a listener notices.
+    share = np.where(down, down.mean(), 1 - down.mean()).clip(_RAREST_PEDAL, 0.5)
+    pedal = (clip.pedal_known * np.where(down, 0.5, -0.5) / share).astype("f2")
     return Targets(age_s.T, sounding.T, velocity.T, loudness_db.T, held.T, pedal[:, None])
 
 
@@ -85,6 +89,7 @@ class WindowDrawer:
     source: ClipSource
     front_end: CqtSettings
     keys: int
+    every_state: bool = False  # the network keeps the state of a key that is left out
 
     def __call__(self, rng: np.random.Generator, config: TrainConfig) -> list[Batch]:
         streams = [self._windows(rng, config) for _ in range(config.clips)]
@@ -110,7 +115,7 @@ class WindowDrawer:
                 keys, weights = choose_keys(rng, targets, self.keys)
                 targets = Targets(*(field[:, keys] for field in targets[:-1]), pedal=targets.pedal)  # type: ignore[misc]
             first = np.maximum(_FRESH_KEY_S / hop_s * ~known[keys], _UNKNOWN_S / hop_s - start).round()
-            known = np.bincount(keys, minlength=KEYS) > 0
+            known = (np.bincount(keys, minlength=KEYS) > 0) | self.every_state
             weights *= 1 if len(clip.truth.notes) else _NO_PIANO_WEIGHT
             windows.append(Batch(hops[start : start + config.frames], keys, weights, first, targets))
         return windows

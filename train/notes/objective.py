@@ -14,7 +14,9 @@ from rtamt.networks import bilstm, forward, layers
 from rtamt.networks.bilstm import BilstmSettings
 from rtamt.networks.forward import LiveNetwork, StreamState
 from rtamt.networks.layers import Hidden, Params
+from rtamt.networks.lstm import LstmSettings
 from rtamt.networks.outputs import ONSET_WINDOW_S, SECOND_CHANCE_S, FrameOutputs
+from rtamt.notes import KEYS
 from train.notes.batches import Batch, Targets
 
 Network = LiveNetwork | BilstmSettings
@@ -30,12 +32,20 @@ def initial_state(settings: Network, bank: FilterBank, clips: int) -> StreamStat
     return forward.initial_state(settings.forward if isinstance(settings, BilstmSettings) else settings, bank, clips)
 
 
+def keeps_every_state(settings: Network) -> bool:
+    """A live lstm is also run on all the keys, with no gradient, for the state that the next window starts from.
+
+    Keys are sampled by the truth. If only theirs were kept, it would learn that a key with an old state is sounding.
+    """
+    return isinstance(settings, LstmSettings)
+
+
 def predict(
     settings: Network, params: Params, bank: FilterBank, state: StreamState, hops: jax.Array, keys: jax.Array
 ) -> tuple[StreamState, list[tuple[Any, Hidden]]]:
     """One window of some streams. Gives the live network's output for ``keys``, and then any backward pass's.
 
-    ``state`` is of all the keys. One that is left out of a window starts afresh in the next.
+    ``state`` is of all the keys. Unless ``keeps_every_state``, one that is left out starts afresh in the next window.
     """
     live, own = (settings.forward, params["forward"]) if isinstance(settings, BilstmSettings) else (settings, params)
     front_end, frames = features.extract(bank, state.front_end, hops)
@@ -43,7 +53,14 @@ def predict(
     passes: list[tuple[Any, Hidden]] = [seen]
     if isinstance(settings, BilstmSettings):
         passes.append(bilstm.backward_pass(settings, params, bilstm.end_state(settings, keys), seen, keys)[1])
+    if keeps_every_state(settings) and keys.shape[1] < KEYS:
+        network = live.run(jax.lax.stop_gradient(own), state.network, frames, layers.all_keys(len(keys)))[0]
+        return StreamState(front_end, network), passes
     return StreamState(front_end, layers.on_all_keys(keys, network)), passes
+
+
+def _pedal_losses(outputs: FrameOutputs, targets: Targets) -> jax.Array:
+    return jnp.abs(targets.pedal) * cross_entropy(outputs.pedal_logit, targets.pedal > 0)
 
 
 def _frame_losses(outputs: FrameOutputs, hidden: Hidden, targets: Targets, *, live: bool) -> jax.Array:
@@ -64,7 +81,7 @@ def _frame_losses(outputs: FrameOutputs, hidden: Hidden, targets: Targets, *, li
         detection(outputs.onset_logit, outputs.frame_logit)
         + 0.25 * sum(detection(aux[..., 0], aux[..., 1]) for aux in hidden.aux_logits) / len(hidden.aux_logits)
         + jnp.where(struck, audible * (0.15 * huber_loss((outputs.age_s - age_s) / 0.01) + force), 0)
-        + 0.012 * cross_entropy(outputs.pedal_logit, targets.pedal) * (targets.pedal >= 0)
+        + 0.012 * _pedal_losses(outputs, targets)
     )
     if not live:
         return losses
@@ -84,8 +101,8 @@ def loss(
     for final, hidden in passes[1:]:
         backward = _frame_losses(final.frame, hidden, targets, live=False)
         backward += 0.2 * cross_entropy(final.frame.frame_logit, targets.sounding)
-        backward += 0.02 * cross_entropy(final.frame.pedal_logit, targets.pedal) * (targets.pedal >= 0)
-        backward += 0.05 * cross_entropy(final.held_logit, targets.held)
+        backward += 0.03 * _pedal_losses(final.frame, targets)
+        backward += 0.05 * cross_entropy(final.held_logit, targets.held) * (targets.pedal != 0)
         losses += backward.at[-_BACKWARD_SETTLING_FRAMES:].set(0)
     weights = batch.key_weights * (jnp.arange(len(losses))[:, None, None] >= batch.first_frames)
     return (losses * weights).sum(axis=-1).mean() / _KEYS_PER_LOSS, state

@@ -26,7 +26,7 @@ class NoteTask:
         self._model, self._held_out, self._forward_weight = model, held_out, forward_weight
         self._bank = jax.device_get(design_bank(model.front_end, SAMPLE_RATE))
         self.draw_windows: Callable[[np.random.Generator, TrainConfig], list[Any]]
-        self.draw_windows = WindowDrawer(source, model.front_end, keys)
+        self.draw_windows = WindowDrawer(source, model.front_end, keys, objective.keeps_every_state(model.network))
         self.first_params = {name: part for name, part in model.params.items() if name != "proposals"}
         self.optimiser = objective.optimiser()
         self.identity: dict[str, Any] = {"network": asdict(model.network), "front end": asdict(model.front_end)}

@@ -15,6 +15,8 @@ from train.data.pianos import OVERSAMPLING, Piano
 
 _FIRST_UNDAMPED_PITCH = 90
 _PEAK_Q = 4
+_CONTACT = SAMPLE_RATE // 200  # samples in which a hammer checks a moving string
+_RINGING_ON_SHARE = 0.7  # of restrikes. In the rest the damper has touched the string.
 
 
 class _Layer(NamedTuple):
@@ -38,14 +40,20 @@ def _add_voice(
     decay: float,
     release: float,
     damping: float,
+    restrike: float,
+    kept: float,
     peak_angle: float,
     peak_gain: float,
 ) -> None:
-    """Mix one retuned, filtered and damped note into ``out``. Times and rates are in samples."""
+    """Mix one retuned, filtered and damped note into ``out``. Times and rates are in samples.
+
+    At ``restrike`` the hammer meets the string again, and leaves the share ``kept`` of this note's amplitude.
+    """
     first = max(0, int(np.ceil(onset)))
     last = min(len(out), int(onset + (len(sound) - 2) / speed), int(release + 10 / damping))
     envelope = gain * np.exp(-decay * (first - onset) - damping * max(0.0, first - release))
-    held, damped = np.exp(-decay), np.exp(-decay - damping)
+    envelope *= kept ** min(1.0, max(0.0, (first - restrike) / _CONTACT))
+    held, damped, checked = np.exp(-decay), np.exp(-decay - damping), kept ** (1 / _CONTACT)
     width = np.sin(peak_angle) / (2 * _PEAK_Q)
     feed, turn, fade = width / (1 + width), 2 * np.cos(peak_angle) / (1 + width), (1 - width) / (1 + width)
     smooth = ring = last_ring = 0.0
@@ -57,7 +65,7 @@ def _add_voice(
         new_ring = feed * smooth + turn * ring - fade * last_ring
         out[n] += envelope * (smooth + (peak_gain - 1) * (new_ring - last_ring))
         ring, last_ring = new_ring, ring
-        envelope *= damped if n > release else held
+        envelope *= (damped if n > release else held) * (checked if restrike < n <= restrike + _CONTACT else 1)
 
 
 def _draw_layers(rng: np.random.Generator, pianos: Sequence[Piano], tuning_cents: float) -> list[_Layer]:
@@ -111,11 +119,14 @@ def play(
 
     out = np.zeros(samples, np.float32)
     for index, (onset_s, offset_s, pitch, velocity) in enumerate(notes.tolist()):
-        again_s = notes["onset_s"][index + 1 :][notes["pitch"][index + 1 :] == pitch]
+        again = notes[index + 1 :][notes["pitch"][index + 1 :] == pitch]
         release_s = offset_s + damper_lag_s if pitch < _FIRST_UNDAMPED_PITCH else onset_s + 60
-        fade_s = damping_s[pitch]
-        if len(again_s) and again_s[0] <= release_s + damper_lag_s + 0.02:  # the hammer meets a moving string
-            release_s, fade_s = again_s[0], log_uniform(rng, 0.01, 0.15)
+        fade_s, restrike_s, kept = damping_s[pitch], onset_s, 1.0
+        if len(again) and offset_s >= again[0]["onset_s"] and rng.random() < _RINGING_ON_SHARE:
+            restrike_s, release_s = again[0]["onset_s"], again[0]["offset_s"] + damper_lag_s
+            kept = rng.uniform(0.3, 1)
+        elif len(again) and again[0]["onset_s"] <= release_s + damper_lag_s + 0.02:
+            release_s, fade_s = again[0]["onset_s"], log_uniform(rng, 0.01, 0.15)
         if release_s + 6 * fade_s < 0:
             continue
         force = velocity / 110 + hardness + rng.normal(0, 0.06)
@@ -136,6 +147,8 @@ def play(
                 decay_per_s[pitch] / SAMPLE_RATE,
                 release_s * SAMPLE_RATE,
                 1 / (fade_s * SAMPLE_RATE),
+                restrike_s * SAMPLE_RATE,
+                kept,
                 2 * np.pi * min(peak_hz[pitch] / SAMPLE_RATE, 0.45),
                 peak_gain[pitch],
             )
@@ -181,5 +194,6 @@ def action_noise(
             onset = time_s * SAMPLE_RATE
             gain = 10 ** ((level_db + rng.normal(0, 4)) / 20)
             speed = log_uniform(rng, 0.7, 1.4)
-            _add_voice(out, pick(rng, knocks), onset, speed, gain, dullness, 0.0, onset + 1600, 1 / 800, 1.0, 1.0)
+            envelope = 0.0, onset + 1600, 1 / 800, onset, 1.0
+            _add_voice(out, pick(rng, knocks), onset, speed, gain, dullness, *envelope, 1.0, 1.0)
     return out

@@ -16,6 +16,7 @@ from train.data.corpus import Split, split
 from train.data.midi import cut
 from train.data.sounds import AUDIO_SUFFIXES, files_under, midi_beside, open_sound, read_mono
 from train.render import acoustics
+from train.render.music import playable
 
 _TRANSPOSITION = 3  # semitones, either way
 _NOTE_BELOW_MUSIC_DB = 13  # a note of the usual velocity, against the RMS of the music round it
@@ -81,6 +82,15 @@ def split_recordings(folder: Path, hold_out: Sequence[str]) -> Split:
     return parts
 
 
+def _together(one: Performance, other: Performance) -> Performance:
+    """Each has its own pedal, so the notes are lengthened and there is none. A key sounds while it does in either."""
+    notes = np.sort(np.concatenate([one.sustained(), other.sustained()]), order=["pitch", "onset_s"])
+    for pitch in np.unique(notes["pitch"]):
+        same = notes["pitch"] == pitch
+        notes["offset_s"][same] = np.maximum.accumulate(notes["offset_s"][same])
+    return playable(notes, np.zeros((0, 2)))
+
+
 @dataclass(frozen=True)
 class _Recording:
     path: Path
@@ -91,12 +101,15 @@ class _Recording:
 class Recordings:
     """Audio is read from disk clip by clip, so the folder may be far larger than memory."""
 
-    def __init__(self, paths: Sequence[Path], label_shift_s: float = 0.0, *, evenly: bool = False) -> None:
+    def __init__(
+        self, paths: Sequence[Path], label_shift_s: float = 0.0, *, evenly: bool = False, duet_share: float = 0.0
+    ) -> None:
         """``label_shift_s`` is added to the times of the truth, for a labeller that runs early or late.
 
-        Each second is as likely as any other or, ``evenly``, each recording.
+        Each second is as likely as any other or, ``evenly``, each recording. A duet is two stretches of one
+        recording at once: real sound, as dense as the music that is hardest, with labels made where it was easy.
         """
-        self._label_shift_s = label_shift_s
+        self._label_shift_s, self._duet_share = label_shift_s, duet_share
         self._recordings = []
         for path in paths:
             with open_sound(path) as file:
@@ -109,21 +122,31 @@ class Recordings:
         recording = self._recordings[rng.choice(len(self._odds), p=self._odds)]
         semitones = int(rng.integers(-_TRANSPOSITION, _TRANSPOSITION + 1))
         speed = 2 ** ((semitones + rng.normal(0, 0.06)) / 12)
-        start_s = rng.uniform(0, max(0, recording.length_s - length_s * speed))
-        audio = np.zeros(round(length_s * SAMPLE_RATE), np.float32)
-        heard = read_mono(recording.path, round(SAMPLE_RATE / speed), start_s, length_s * speed)[: len(audio)]
-        audio[: len(heard)] = heard
+        audio, truth = self._stretch(rng, recording, length_s, speed)
+        pedal_known = len(recording.truth.pedal_s) > 0
+        if recording.length_s > 2 * length_s and rng.random() < self._duet_share:
+            second, its_truth = self._stretch(rng, recording, length_s, speed)
+            audio, truth, pedal_known = audio + second, _together(truth, its_truth), False
+        has_sound = audio.any()
         if rng.random() < 0.5:
             audio = acoustics.reverberate(rng, [], audio)
         audio = acoustics.equalise(rng, audio)
         audio += acoustics.hiss(rng, len(audio)) * rms(audio) * 10 ** (-rng.uniform(25, 70) / 20)
         level_db = -rng.uniform(12, 66)
-        if heard.any():
+        if has_sound:
             audio *= 10 ** (level_db / 20) / rms(audio)
-        truth = cut(recording.truth, start_s - self._label_shift_s, length_s, 1 / speed)
         truth.notes["pitch"] += semitones
         velocity = truth.notes["velocity"]
         within = velocity[truth.notes["onset_s"] > -1]
         usual = within.mean() if len(within) else 0
         loudness_db = level_db - _NOTE_BELOW_MUSIC_DB + DB_PER_VELOCITY * (velocity - usual)
-        return Clip(audio, truth, loudness_db, pedal_known=len(recording.truth.pedal_s) > 0)
+        return Clip(audio, truth, loudness_db, pedal_known)
+
+    def _stretch(
+        self, rng: np.random.Generator, recording: _Recording, length_s: float, speed: float
+    ) -> tuple[np.ndarray, Performance]:
+        start_s = rng.uniform(0, max(0, recording.length_s - length_s * speed))
+        audio = np.zeros(round(length_s * SAMPLE_RATE), np.float32)
+        heard = read_mono(recording.path, round(SAMPLE_RATE / speed), start_s, length_s * speed)[: len(audio)]
+        audio[: len(heard)] = heard
+        return audio, cut(recording.truth, start_s - self._label_shift_s, length_s, 1 / speed)

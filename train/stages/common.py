@@ -28,6 +28,7 @@ LIMITS: dict[str, tuple[float, float]] = {
     "widen": (1, 8),
     "width": (8, 1024),
     "recorded_share": (0, 1),
+    "duet_share": (0, 1),
     "disturbance": (0.01, 100),
     "forward_weight": (0, 100),
     "seed": (0, 2**31 - 1),
@@ -41,6 +42,7 @@ _FRACTIONAL = (
     "stream_seconds",
     "widen",
     "recorded_share",
+    "duet_share",
     "disturbance",
     "forward_weight",
 )

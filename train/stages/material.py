@@ -58,12 +58,15 @@ class Material:
     def held_out(self) -> ClipSource:
         return self.source(1)
 
-    def source(self, part: int, recorded_share: float | None = None, *, disturbance: float = 1) -> ClipSource:
+    def source(
+        self, part: int, recorded_share: float | None = None, *, disturbance: float = 1, duet_share: float = 0
+    ) -> ClipSource:
         """Part 0 is for training, and 1 is held out. With a share of its own, each recording is as likely."""
         evenly, share = recorded_share is not None, self._recorded_share if recorded_share is None else recorded_share
         sources: list[ClipSource] = []
         if self.recordings:
-            sources.append(Recordings(self.recordings[part], self._label_shift_s, evenly=evenly).draw)
+            recordings = Recordings(self.recordings[part], self._label_shift_s, evenly=evenly, duet_share=duet_share)
+            sources.append(recordings.draw)
         if self.renderers:
             sources.append(replace(self.renderers[part], disturbance=disturbance).render)
         return Mixture(sources[0], sources[1], share) if len(sources) > 1 else sources[0]

@@ -45,7 +45,7 @@ def choose(name: str) -> None:
         raise RtamtError("JAX has no GPU: it needs an NVIDIA driver and `pip install '.[cuda]'`; or use --backend cpu")
 
 
-def prepare(name: str, *, live: bool) -> None:
+def prepare(name: str) -> None:
     """``choose``, for a process that is rtamt's own and so may change JAX's settings."""
     gc.disable()  # JAX's modules live until the exit, so collecting among them only slows the start and the end
     import flax.linen  # noqa: F401
@@ -54,7 +54,7 @@ def prepare(name: str, *, live: bool) -> None:
     gc.freeze()
     gc.enable()
 
-    jax.config.update("jax_cpu_enable_async_dispatch", not live)  # a hop's result is needed at once
+    jax.config.update("jax_cpu_enable_async_dispatch", False)  # each result is needed at once
     jax.config.update("jax_compilation_cache_dir", str(cache_folder()))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")  # it then just compiles

@@ -128,6 +128,8 @@ class AudioFile:
                 elif part and len(self._parts) > 1:
                     source = f"subfile,,start,{part.start},end,{part.end},,:{self.path.absolute()}"
                     format_name, options = self._format.split(",")[0], {}
+                if head.startswith(b"RIFF"):
+                    options["max_probe_packets"] = "4"  # a longer search for DTS in the samples costs 25 ms an opening
                 if part and self._format == "aac":
                     options["fflags"] = "+noparse"  # the parser hides where its frames lie
                 file.seek(0)

@@ -79,7 +79,7 @@ class Batch:
         self._truth = self._read_truth(request.truth) if request.truth else None
         self._model: Any = request.model
         if not all(is_midi(job.source) for job in plan.jobs):
-            backend.prepare(request.backend, live=False)
+            backend.prepare(request.backend)
             from rtamt.models.weights import load_model  # JAX takes a second to import, and MIDI needs none of it
 
             self._model = load_model(request.model)

@@ -79,7 +79,7 @@ def design_bank(settings: CqtSettings, sample_rate: float, tuning_hz: float = 44
         return ways * gain**depth
 
     lag = np.arange(hop)[::-1, None]
-    impulse = gain * pole**lag * (frequency_hz < sample_rate / 2)
+    impulse = gain * np.exp(np.log(pole) * lag) * (frequency_hz < sample_rate / 2)
     response = np.stack([spread(lag + 1, depth) * impulse for depth in range(STAGES)], axis=1)
     drive = np.stack([response.real, response.imag], axis=1).reshape(hop, -1)
 

@@ -29,7 +29,7 @@ _SEAM_S = 0.01  # so that the live part's pedal is up before the refined part's 
 
 def on_cpu(task: Callable[..., Any], *args: Any) -> Any:
     """Run a task that needs JAX, in a new process. A GPU is left to the live engine, which cannot wait its turn."""
-    backend.prepare("cpu", live=False)
+    backend.prepare("cpu")
     return task(*args)
 
 

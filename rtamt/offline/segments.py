@@ -21,11 +21,12 @@ from rtamt.decoding.evidence import Block, Evidence, EvidenceGatherer
 from rtamt.frontend.cqt import design_bank
 from rtamt.models.weights import FileModel
 from rtamt.offline.recording import SAMPLE_RATE
-from rtamt.offline.sparse import BLOCK_FRAMES, OVERLAP_BLOCKS, Shape, both_ways
+from rtamt.offline.sparse import BLOCK_FRAMES, Segment, Shape, both_ways
 
 SEGMENT_BLOCKS = 128  # at most
 _EVERY_KEY_BLOCKS = 50  # the same with no proposals, where a block holds 3 MB
 _UNSPLIT_BLOCKS = 35  # any fewer gain less from a second core than their overlaps cost
+_OVERLAP_BLOCKS = 3  # of a segment, with each of its neighbours
 _TAIL_FRAMES = 20  # of silence, in which the last strikes still have their onset window
 _GPU_BATCH = 8
 _MOST_THREADS = 8  # for one recording: decoding it keeps no more busy
@@ -41,18 +42,16 @@ def _segment_blocks(frames: float, most: int) -> int:
     return math.ceil(blocks / (2 * math.ceil(blocks / (2 * most))))
 
 
-def _segments(audio: Iterator[np.ndarray], hop: int, own_blocks: int) -> Iterator[np.ndarray]:
-    """Each is (blocks, BLOCK_FRAMES, hop), with an overlap at each end."""
+def _segments(audio: Iterator[np.ndarray], hop: int, own_blocks: int) -> Iterator[Segment]:
+    """A block of silence comes before the first. Beyond that, the recording's own ends need no overlap."""
     size = BLOCK_FRAMES * hop
-    before, after = (np.zeros(OVERLAP_BLOCKS * size + frames * hop, np.float32) for frames in (0, _TAIL_FRAMES))
-    blocks: list[np.ndarray] = []
-    for block in regroup(itertools.chain([before], audio, [after]), size):
+    blocks, lead = [np.zeros(size, np.float32)], 1
+    for block in regroup(itertools.chain(audio, [np.zeros(_TAIL_FRAMES * hop, np.float32)]), size):
+        if len(blocks) == lead + own_blocks + _OVERLAP_BLOCKS:
+            yield Segment(np.reshape(blocks, (-1, BLOCK_FRAMES, hop)), range(lead, lead + own_blocks))
+            blocks, lead = blocks[-2 * _OVERLAP_BLOCKS :], _OVERLAP_BLOCKS
         blocks.append(np.pad(block, (0, size - len(block))) if len(block) < size else block)
-        if len(blocks) == own_blocks + 2 * OVERLAP_BLOCKS:
-            yield np.reshape(blocks, (-1, BLOCK_FRAMES, hop))
-            blocks = blocks[own_blocks:]
-    if len(blocks) > 2 * OVERLAP_BLOCKS:
-        yield np.reshape(blocks, (-1, BLOCK_FRAMES, hop))
+    yield Segment(np.reshape(blocks, (-1, BLOCK_FRAMES, hop)), range(lead, len(blocks)))
 
 
 def bilstm_blocks(

@@ -22,8 +22,7 @@ from rtamt.notes import KEYS
 from rtamt.offline.programs import stored
 
 BLOCK_FRAMES = 40  # the one compiled length
-OVERLAP_BLOCKS = 3  # at each end of a segment
-_KEY_COUNTS = (9, 15, 22, 36, KEYS)  # each is compiled when it is first needed
+_KEY_COUNTS = (6, 12, 18, 24, 36, KEYS)  # a CPU multiplies rows by sixes. Each is compiled when it is first needed.
 _AHEAD_STEPS = 6  # a proposal comes some steps after its strike, and a key needs some frames before it
 _LAST_FRAMES = 10
 _RINGING = -1.5  # a logit
@@ -32,6 +31,11 @@ _RINGING = -1.5  # a logit
 class Shape(NamedTuple):
     front_end: CqtSettings
     network: BilstmSettings
+
+
+class Segment(NamedTuple):
+    hops: np.ndarray  # (blocks, BLOCK_FRAMES, hop)
+    own: range  # the blocks that are wanted. The rest let each pass settle.
 
 
 @stored
@@ -80,14 +84,12 @@ def _heard(shape: Shape, params: Params, bank: FilterBank, hops: np.ndarray) -> 
     yield frames, np.asarray(logits).max(axis=0)
 
 
-def both_ways(shape: Shape, params: Params, bank: FilterBank, segments: list[np.ndarray]) -> list[Block]:
-    """The blocks of a batch of segments, less their overlaps, in the order of time.
-
-    Each segment is (blocks, BLOCK_FRAMES, hop). Only the last may be shorter than the first.
-    """
-    hops = np.zeros((*segments[0].shape[:2], len(segments), len(bank.drive)), np.float32)
+def both_ways(shape: Shape, params: Params, bank: FilterBank, segments: list[Segment]) -> list[Block]:
+    """The own blocks of a batch of segments, in the order of time."""
+    lengths = np.array([len(segment.hops) for segment in segments])
+    hops = np.zeros((lengths.max(), BLOCK_FRAMES, len(segments), len(bank.drive)), np.float32)
     for index, segment in enumerate(segments):
-        hops[: len(segment), :, index] = segment
+        hops[: lengths[index], :, index] = segment.hops
     every_key, passed = layers.all_keys(len(segments)), []
 
     state, ringing = shape.network.forward.initial_state(every_key), np.full(every_key.shape, -np.inf)
@@ -100,13 +102,13 @@ def both_ways(shape: Shape, params: Params, bank: FilterBank, segments: list[np.
 
     state, own = bilstm.end_state(shape.network, every_key), {"backward": params["backward"]}
     blocks: list[list[Block]] = [[] for _ in segments]
-    for number in range(len(hops) - 1, OVERLAP_BLOCKS - 1, -1):
+    for number in reversed(range(min(segment.own.start for segment in segments), len(hops))):
         seen, keys = passed.pop()
         state, final = _backwards(shape, own, state, seen, keys)
         for index, segment in enumerate(segments):
-            if number < len(segment) - OVERLAP_BLOCKS:
+            if number in segment.own:
                 outputs = jax.tree.map(lambda array, index=index: np.asarray(array)[:, index], final)
                 blocks[index].append(Block(keys[index], outputs))
-        if number >= len(segments[-1]):  # the short one starts from a blank state at its own end
-            state = jax.tree.map(lambda array: array.at[-1].set(0), state)
+        if len(short := np.flatnonzero(lengths == number)):  # these start from a blank state at their own ends
+            state = jax.tree.map(lambda array, short=short: array.at[short].set(0), state)
     return [block for some in blocks for block in reversed(some)]

@@ -55,7 +55,7 @@ def _parser() -> Parser:
     add("--clips", type=int, help=f"streams in a batch ({Train.clips})")
     add("--frames", type=int, help="of each stream in a step, 10 ms each (50; for a bilstm, 200)")
     add("--stream-seconds", type=float, metavar="S", help=f"how long the state is carried ({Train.stream_seconds})")
-    add("--keys", type=int, metavar="N", help="to learn from in each step; fewer are faster (88; for a cnn, 32)")
+    add("--keys", type=int, metavar="N", help="to learn from in each step; fewer are faster (32; for a bilstm, 88)")
     add("--all-keys", action="store_true", help="the same as --keys 88")
     add("--repeats", type=int, metavar="N", help="use each batch N more times, if rendering cannot keep up")
     add("--seed", type=int, default=0)

@@ -12,6 +12,7 @@ from bench.timing.interfaces import interfaces
 from bench.timing.latency import latency
 from bench.timing.loopback import loopback
 from bench.timing.soak import soak
+from rtamt.live.latency.paced import RATE
 
 _PIANO = Path("/usr/share/sounds/sf2/FluidR3_GM.sf2")  # where Debian puts it
 
@@ -33,7 +34,7 @@ def _peers(args: argparse.Namespace, report: Report) -> Peers | None:
 
 
 def _latency(args: argparse.Namespace, report: Report) -> None:
-    latency(report, live_models(args), args.backend, args.rounds, _peers(args, report))
+    latency(report, live_models(args), music_of(args.music, RATE), args.backend, args.rounds, _peers(args, report))
 
 
 def _loopback(args: argparse.Namespace, report: Report) -> None:
@@ -56,6 +57,7 @@ def _interfaces(args: argparse.Namespace, report: Report) -> None:
 def add_commands(commands: Any) -> None:
     add = benchmark(commands, _latency, "time each hop of the live models, its stages, and the launch", "--peers")
     add("--model", **SEVERAL)
+    add("--music", type=Path, metavar="DIR", help="recordings on which to count the half hops too (the bundled clip)")
     add("--rounds", type=int, default=1, help="of the bundled clip, in each condition (%(default)s)")
     add = benchmark(
         commands, _interfaces, "the processor time of each way in: command, array, process, JSON, OSC", "--model"

@@ -53,11 +53,11 @@ def _drift_ms(midi: Path, clip_s: float, repeats: int) -> float:
     return 1000 * float(np.mean(last["onset_s"][pairs[:, 1]] - first["onset_s"][pairs[:, 0]]))
 
 
-def music_of(folder: Path | None) -> np.ndarray:
+def music_of(folder: Path | None, rate: int = _RATE) -> np.ndarray:
     """A folder's recordings end to end, in a fixed random order, or else the bundled clip."""
     if not (paths := files_under(folder, AUDIO_SUFFIXES) if folder else [DEMO_CLIP]):
         raise RtamtError(f"{folder} holds no recordings")
-    return np.concatenate([read_mono(paths[each], _RATE) for each in np.random.default_rng(0).permutation(len(paths))])
+    return np.concatenate([read_mono(paths[each], rate) for each in np.random.default_rng(0).permutation(len(paths))])
 
 
 def _ours(backend: str, *paths: Path) -> list[str | Path]:

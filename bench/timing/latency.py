@@ -26,7 +26,9 @@ from rtamt.models.weights import LiveModel
 from rtamt.monitor.controller import Controller
 from rtamt.monitor.server import Monitor, listen
 
+_MUSIC = "music, with half hops"
 _BASIC_PITCH = "Basic Pitch, a 2 s window on one core"
+_EXCERPTS, _EXCERPT_S = 20, 3
 
 
 def _paced(audio: np.ndarray, model: str, *, watched: bool) -> list[float]:
@@ -45,6 +47,19 @@ def _paced(audio: np.ndarray, model: str, *, watched: bool) -> list[float]:
     return spent_s
 
 
+def _whole_hops(audio: np.ndarray, model: str) -> list[float]:
+    """Paced too, but all the work of each hop, with that of its half hop."""
+    worker, spent_s = paced_worker(audio, StreamingTranscriber(RATE, model)), []
+    worker.audio_listeners.append(lambda *_: spent_s.append(worker.compute_s[-1]))
+    timed_run(worker)
+    return spent_s
+
+
+def _excerpts(music: np.ndarray) -> np.ndarray:
+    """Spread evenly over it."""
+    return np.concatenate([part[: _EXCERPT_S * RATE] for part in np.array_split(music, _EXCERPTS)])
+
+
 def _hot(audio: np.ndarray, model: str) -> list[float]:
     engine, spent_s = StreamingTranscriber(RATE, model), []
     for hop in np.split(audio, range(engine.hop_samples, len(audio), engine.hop_samples)):
@@ -57,16 +72,23 @@ def _hot(audio: np.ndarray, model: str) -> list[float]:
 def _summary(spent_s: list[float]) -> Figures:
     figures = hop_figures(spent_s)
     points = {f"{point} µs": 1000 * figures[f"{point}_ms"] for point in ("p50", "p90", "p99", "max")}
-    return points | {"hops": figures["hops"], "over 10 ms": figures["late_hops"]}
+    return (
+        {"mean µs": 1e6 * float(np.mean(spent_s))}
+        | points
+        | {"hops": figures["hops"], "over 10 ms": figures["late_hops"]}
+    )
 
 
-def _hops(models: Sequence[str], rounds: int, audio: np.ndarray, peers: Peers | None) -> dict[str, list[float]]:
+def _hops(
+    models: Sequence[str], rounds: int, audio: np.ndarray, music: np.ndarray, peers: Peers | None
+) -> dict[str, list[float]]:
     """The conditions take turns, a clip each, so that a slow spell of the machine falls on all alike."""
     spent_s = defaultdict[str, list[float]](list)
     for _ in range(rounds):
         for model in models:
             spent_s[f"{model}, paced"] += _paced(audio, model, watched=False)
             spent_s[f"{model}, paced, monitor"] += _paced(audio, model, watched=True)
+            spent_s[f"{model}, {_MUSIC}"] += _whole_hops(_excerpts(music), model)
             spent_s[f"{model}, hot loop"] += _hot(audio, model)
             # The filters' states decay through the denormal numbers, which a CPU may be slow at.
             spent_s[f"{model}, hot loop, silence"] += _hot(np.pad(audio[:RATE], (0, 5 * RATE)), model)[100:]
@@ -83,16 +105,18 @@ def _splits(models: dict[str, LiveModel], audio: np.ndarray) -> Rows:
             return [(name, stages.split(model, audio, port)) for name, model in models.items()]
 
 
-def latency(report: Report, models: dict[str, LiveModel], backend: str, rounds: int, peers: Peers | None) -> None:
+def latency(
+    report: Report, models: dict[str, LiveModel], music: np.ndarray, backend: str, rounds: int, peers: Peers | None
+) -> None:
     """On the CPU, and on the first GPU if JAX has one."""
     audio, _ = clip.played(RATE)
     default = jax.devices()[0]
     for device in dict.fromkeys([default] if backend == "gpu" else [default, jax.devices("cpu")[0]]):
         jax.config.update("jax_default_device", device)  # for every thread
-        rows = {label: _summary(each) for label, each in _hops(list(models), rounds, audio, peers).items()}
+        rows = {label: _summary(each) for label, each in _hops(list(models), rounds, audio, music, peers).items()}
         if peers:
-            for label in (f"{name}, paced" for name in models):
-                rows[label]["hops in a window's time"] = rows[_BASIC_PITCH]["p50 µs"] / rows[label]["p50 µs"]
+            for label in (f"{name}, {_MUSIC}" for name in models):
+                rows[label]["hops in a window's time"] = rows[_BASIC_PITCH]["p50 µs"] / rows[label]["mean µs"]
         report.add(f"{device.platform}: a 10 ms hop of 48 kHz audio", list(rows.items()))
         report.add(f"{device.platform}: a paced hop by stage, on average", _splits(models, audio))
         floors = [(name, stages.floor(model)) for name, model in models.items()]

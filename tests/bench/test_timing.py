@@ -41,6 +41,7 @@ def test_each_way_into_the_stream_and_out_of_it_is_timed_on_the_same_notes(scrip
 def test_each_paced_hop_is_timed_with_a_page_watching(scripted, home, monkeypatch):
     monkeypatch.setattr("rtamt.live.worker._CATCH_UP_S", 60)
     assert len(latency._paced(np.zeros(12000, np.float32), "lstm", watched=True)) == 25
+    assert len(latency._whole_hops(np.zeros(12000, np.float32), "lstm")) == 25
 
 
 def test_every_stage_of_a_hop_is_timed():

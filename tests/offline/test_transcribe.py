@@ -1,6 +1,7 @@
 """``rtamt.transcribe``, with the shipped weights."""
 
 import csv
+import itertools
 from dataclasses import replace
 
 import mido
@@ -48,6 +49,19 @@ def test_a_batch_of_segments_gives_what_one_at_a_time_does(monkeypatch):
     )
     assert len(single) == 13 * segments.BLOCK_FRAMES
     np.testing.assert_allclose(batched, single, atol=0.02)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_segments_own_blocks_are_the_recording_once_and_each_has_its_neighbours_overlap(seed):
+    rng = np.random.default_rng(seed)
+    audio = rng.random(rng.integers(1, 1500)).astype("f4")
+    cut = list(segments._segments(iter([audio]), 1, int(rng.integers(3, 12))))
+    own = np.concatenate([each.hops[each.own] for each in cut]).ravel()
+    assert 20 <= len(own) - len(audio) < 60
+    np.testing.assert_array_equal(own, np.pad(audio, (0, len(own) - len(audio))))
+    for one, following in itertools.pairwise(cut):
+        np.testing.assert_array_equal(one.hops[-6:], following.hops[:6])
+        assert len(one.hops) - one.own.stop == following.own.start == 3
 
 
 def test_skipping_the_keys_that_are_not_proposed_loses_no_note_even_of_a_cluster(transcribe_audio, monkeypatch):

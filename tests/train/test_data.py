@@ -10,6 +10,7 @@ from rtamt import RtamtError
 from tests.helpers import assert_one_line, run
 from tests.train.folders import recordings
 from train.data.corpus import Corpus, split
+from train.notes.batches import frame_targets
 from train.render.recordings import Recordings, read_truth, split_recordings
 
 
@@ -38,6 +39,16 @@ def test_maestro_keeps_its_own_split_and_its_test_set_unused(tmp_path):
         (tmp_path / "maestro-v3.0.0.csv").write_text("\n".join([*rows[:-1], last]), "utf-8")
         with pytest.raises(RtamtError, match=cause):
             split_recordings(tmp_path, [])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_duet_has_both_stretches_notes_and_no_pedal(tmp_path, seed):
+    paths = [recordings(tmp_path, ["a.wav"], ".mid") / "a.wav"]
+    solo, duet = (Recordings(paths, duet_share=share).draw(np.random.default_rng(seed), 2.0) for share in (0, 1))
+    assert (solo.pedal_known, duet.pedal_known, len(duet.truth.pedal_s)) == (True, False, 0)
+    assert len(duet.loudness_db) == len(duet.truth.notes) > len(solo.truth.notes)
+    ends_s = np.arange(1, 201) / 100
+    assert (frame_targets(duet, ends_s).sounding >= frame_targets(solo, ends_s).sounding).all()
 
 
 def test_maps_holds_out_a_whole_piano_and_its_clips_match_their_truth(tmp_path):

@@ -59,6 +59,13 @@ def test_targets_and_the_weights_of_sampled_keys():
     np.testing.assert_allclose(total, 1, atol=0.2)
 
 
+def test_the_pedals_rarer_state_counts_for_more_and_an_unknown_one_for_nothing():
+    clip = Clip(np.zeros(0), Performance(note_array([]), np.array([[0.5, 1.5]])), np.zeros(0))
+    known, unknown = (frame_targets(each, np.arange(4.0)).pedal for each in (clip, replace(clip, pedal_known=False)))
+    assert known.ravel().tolist() == [-1, 2, -1, -1]
+    assert not unknown.any()
+
+
 def test_windows_are_the_streams_in_order_and_a_key_that_starts_afresh_is_not_judged_at_once(renderers):
     config = TrainConfig(0, 1, 1, clips=1, frames=50, windows=4)
     windows = WindowDrawer(renderers[0].render, CqtSettings(), 20)(np.random.default_rng(3), config)
@@ -89,15 +96,16 @@ def test_training_over_carried_state_computes_what_streaming_does(monkeypatch, a
     assert (errors < 0.05 * np.std(streamed, axis=0).mean(axis=-1)).all()  # of each output's own movement
 
 
-def test_sampled_keys_carry_their_own_state_and_the_others_start_afresh():
-    model = shaken(first_model("lstm", None, 0, TINY | {"neighbour_offsets": (-KEYS,)}))
+@pytest.mark.parametrize("architecture", ["lstm", "bilstm"])
+def test_sampled_keys_carry_their_own_state_and_an_lstm_keeps_that_of_the_others_too(architecture):
+    model = shaken(first_model(architecture, None, 0, TINY | {"neighbour_offsets": (-KEYS,)}))
     first, second = demo_audio()[4800:11200].reshape(2, 20, 1, 160)
     state = objective.initial_state(model.network, BANK, 1)
     state, _ = predict(model.network, model.params, BANK, state, first, np.array([[3, 39, 50]]))
-    _, ((sampled, _),) = predict(model.network, model.params, BANK, state, second, np.array([[39, 43, 50]]))
-    (whole,) = outputs_of(model, np.r_[first, second])
+    _, ((sampled, _), *_) = predict(model.network, model.params, BANK, state, second, np.array([[39, 43, 50]]))
+    whole, *_ = outputs_of(model, np.r_[first, second])
     errors = np.abs(sampled.onset_logit[:, 0] - whole.onset_logit[20:, 0, [39, 43, 50]]).max(axis=0)
-    assert (errors < 1e-3).tolist() == [True, False, True]
+    assert (errors < 1e-3).tolist() == [True, architecture == "lstm", True]
 
 
 def test_a_bilstm_gives_the_same_at_once_as_frame_by_frame(monkeypatch):

@@ -20,6 +20,18 @@ def test_a_rendered_note_has_its_labels_time_and_pitch(renderers, seed):
     assert partial == pytest.approx(round(partial), rel=0.03)
 
 
+def test_a_loud_string_often_rings_on_through_a_soft_restrike_and_always_stops_with_its_damper(renderers):
+    notes = note_array([(0, 0.1, 60, 110), (0.3, 0.4, 60, 20)])
+    kept = []
+    for seed in range(30):
+        audio, _ = instrument.play(
+            np.random.default_rng(seed), renderers[0].pianos, Performance(notes, np.array([[0, 1.0]])), 48000
+        )
+        kept.append(audio[14000:16000].std() / audio[2800:4800].std())
+        assert audio[44000:].std() < 0.01 * audio[:4800].std()
+    assert np.percentile(kept, 75) > 3 * np.percentile(kept, 10)
+
+
 def test_rendering_is_seeded_finite_and_reaches_every_key(renderers):
     clips = [renderers[0].render(np.random.default_rng(seed), 2.0) for seed in range(700)]
     assert all(clip.audio.shape == (32000,) and np.isfinite(clip.audio).all() for clip in clips)

@@ -1,6 +1,5 @@
 """How the proposal network of a bilstm learns. It hears the features alone, so the rest of the model stays as it is."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,16 +10,14 @@ import numpy as np
 from optax import sigmoid_binary_cross_entropy as cross_entropy
 
 from rtamt.frontend import features
-from rtamt.frontend.cqt import design_bank
-from rtamt.models.weights import FileModel, save_model
+from rtamt.models.weights import FileModel
 from rtamt.networks import forward, proposals
 from rtamt.networks.forward import StreamState
 from rtamt.networks.layers import Params
 from rtamt.notes import KEYS
 from train.data.clip import SAMPLE_RATE, Clip, ClipSource
-from train.loop.config import TrainConfig
-from train.notes import objective
-from train.notes.batches import BATCH_AXES, Batch, WindowDrawer, frame_targets
+from train.notes.batches import Batch, frame_targets
+from train.notes.task import NoteTask
 
 _STRUCK_WEIGHT = 4
 _UNJUDGED_S = 0.08  # after a strike's steps: nobody needs their end placed exactly
@@ -31,17 +28,11 @@ def _struck(age_s: Any) -> Any:
     return (age_s >= proposals.AGES_S[0]) & (age_s < proposals.AGES_S[1])
 
 
-class ProposalTask:
+class ProposalTask(NoteTask):
     def __init__(self, model: FileModel, width: int, seed: int, source: ClipSource, held_out: list[Clip]) -> None:
-        self._model = replace(model, network=replace(model.network, proposal_width=width))
-        self._width, self._held_out = width, held_out
-        self._bank = jax.device_get(design_bank(model.front_end, SAMPLE_RATE))
-        self.draw_windows: Callable[[np.random.Generator, TrainConfig], list[Any]]
-        self.draw_windows = WindowDrawer(source, model.front_end, KEYS)
+        super().__init__(replace(model, network=replace(model.network, proposal_width=width)), source, held_out, KEYS)
+        self._width = width
         self.first_params = proposals.network(width).initial_params(model.front_end.semitones, seed)
-        self.optimiser = objective.optimiser()
-        self.identity: dict[str, Any] = {"width": width}
-        self.batch_axes: Any = BATCH_AXES
 
     def initial_state(self, clips: int) -> StreamState:
         return forward.initial_state(proposals.network(self._width), self._bank, clips)
@@ -71,4 +62,4 @@ class ProposalTask:
         return {"recall": sum(found) / max(1, len(found)), "keys_a_step": float(np.mean(proposed))}
 
     def save(self, params: Params, training: dict[str, Any], path: Path) -> None:
-        save_model(replace(self._model, params=self._model.params | {"proposals": params}, training=training), path)
+        super().save({"proposals": params}, training, path)

@@ -20,7 +20,7 @@ from train.notes.validation import draw_clips
 from train.stages.common import Call, Checked, digest, run_trainer
 from train.stages.material import Material
 
-_SAMPLED_KEYS = 32  # safe where a key has no long memory: see docs/training.md
+_SAMPLED_KEYS = 32
 
 
 @dataclass(frozen=True)
@@ -141,6 +141,7 @@ class Calibrate(Checked):
     model: str | None = None
     delays_ms: dict[str, float] = field(default_factory=dict)
     half_hops: list[str] | None = None
+    disturbance: float = 1
     validation_clips: int = 60
     most_tries: int = 40
 
@@ -161,7 +162,7 @@ class Calibrate(Checked):
 
     def run(self, inputs: list[Model], material: Material, folder: Path, _call: Call) -> bool:
         assert material.renderers, "a recipe always has a data folder"
-        clips = draw_clips(material.renderers[1].render, self.validation_clips)
+        clips = draw_clips(replace(material.renderers[1], disturbance=self.disturbance).render, self.validation_clips)
         model = converted(inputs[0], self.model, 0)
         if self.half_hops is not None and isinstance(model, LiveModel):
             model = replace(model, decoder=replace(model.decoder, half_hops=tuple(self.half_hops)))

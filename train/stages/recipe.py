@@ -5,7 +5,7 @@ import re
 import tomllib
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from rtamt.atomic import write_atomically
 from rtamt.errors import RtamtError
@@ -18,6 +18,10 @@ from train.stages.material import Material
 from train.stages.released import is_released, released_weights
 
 _SYSTEM_SOUNDFONTS = Path("/usr/share/sounds/sf2")
+
+
+def _table(path: Path) -> dict[str, Any]:
+    return tomllib.loads(path.read_text("utf-8-sig"))
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ class Recipe:
                 raise RtamtError(f"'{unknown[0]}' is neither an earlier stage nor COMMIT:MODEL")
 
         try:
-            content = tomllib.loads(path.read_text("utf-8-sig"))
+            content = _table(path)
             for name, settings in content.pop("stage", {}).items():
                 place = f", stage {name}"
                 if not re.fullmatch(r"[\w-]+", name) or (kind := settings.pop("kind", None)) not in KINDS:
@@ -68,7 +72,9 @@ class Recipe:
                 require_earlier((stage := KINDS[kind](**settings)).inputs)
                 stages[name] = stage
             place = ""
-            recipe = cls(DataSettings(**content.pop("data", {})), stages, **content)
+            if isinstance(data := content.pop("data", {}), str):
+                data = _table(path.parent / data).get("data", {})
+            recipe = cls(DataSettings(**data), stages, **content)
             require_earlier(list(recipe.ship.values()))
             if not recipe.ship or not set(recipe.ship) <= set(ARCHITECTURES):
                 raise RtamtError(f"[ship] names a stage for any of {', '.join(ARCHITECTURES)}")

@@ -1,5 +1,7 @@
 """The renderer: its music, its piano and what sounds beside it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -65,3 +67,10 @@ def test_exercises_are_playable_and_hold_what_concert_music_lacks():
     assert all((notes["offset_s"] > notes["onset_s"]).all() for notes in unpedalled)
     assert sum(whole_chords(notes, np.zeros((0, 2), int)).total for notes in unpedalled) > 200
     assert sum((notes["offset_s"] - notes["onset_s"] > 2.5).sum() for notes in unpedalled) > 100
+
+
+def test_a_share_of_the_clips_can_be_long_notes_in_the_bass(renderers):
+    held = replace(renderers[0], held_bass_share=1)
+    notes = np.concatenate([held.render(np.random.default_rng(seed), 2.0).truth.notes for seed in range(20)])
+    assert 30 < np.median(notes["pitch"]) < 40
+    assert (notes["offset_s"] - notes["onset_s"]).min() >= 2

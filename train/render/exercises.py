@@ -73,6 +73,16 @@ def _long_notes(rng: np.random.Generator) -> Iterator[Event]:
         beat += length + pick(rng, [0, 0, 1])
 
 
+def held_bass(rng: np.random.Generator, length_s: float) -> Performance:
+    """A low key or two, held on and on. Near 50 or 60 Hz, only its strike tells such a note from mains hum."""
+    rows, time_s = [], rng.uniform(-2, 1.5)
+    while time_s < length_s:
+        pitch, held_s, touch = int(rng.normal(34, 5)), rng.uniform(2, 12), int(rng.integers(50, 120))
+        rows += [(time_s, time_s + held_s, pitch + step, touch) for step in pick(rng, [(0,), (0,), (0,), (0, 12)])]
+        time_s += held_s + rng.uniform(0.1, 1)
+    return playable(note_array(rows), np.zeros((0, 2)))
+
+
 _KINDS: tuple[Callable[[np.random.Generator], Iterator[Event]], ...] = (
     *[_block_chords] * 4,
     *[_slow_tune] * 2,

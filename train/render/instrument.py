@@ -93,7 +93,12 @@ def _draw_layers(rng: np.random.Generator, pianos: Sequence[Piano], tuning_cents
 
 
 def play(
-    rng: np.random.Generator, pianos: Sequence[Piano], performance: Performance, samples: int
+    rng: np.random.Generator,
+    pianos: Sequence[Piano],
+    performance: Performance,
+    samples: int,
+    *,
+    slow_decay: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The dry sound, and each note's level in dB. Velocity 64 in mid-keyboard has an RMS near 1."""
     notes = performance.sustained()
@@ -110,7 +115,7 @@ def play(
     loudness_db = DB_PER_VELOCITY * rng.uniform(0.75, 1.25) * steps
     hardness = rng.normal(0, 0.1)
     darkening = rng.uniform(0.3, 1.2)
-    decay_per_s = rng.uniform(-0.25, 0.7) + rng.normal(0, 0.15, 128)
+    decay_per_s = rng.uniform(-0.25, 0 if slow_decay else 0.7) + rng.normal(0, 0.15, 128)
     damping_s = log_uniform(rng, 0.02, 0.11) * 2 ** ((60 - pitches) / 36 + rng.normal(0, 0.3, 128))
     damper_lag_s = rng.uniform(-0.01, 0.03)
     # A soundboard lifts or sinks a partial here and there, which must not be taken for another note.

@@ -8,7 +8,7 @@ from rtamt.notes import Performance, note_array
 from train.data.clip import SAMPLE_RATE, Clip, log_uniform, pick, rms
 from train.data.pianos import Piano
 from train.render import acoustics, instrument, interference, music
-from train.render.exercises import exercise
+from train.render.exercises import exercise, held_bass
 
 _MUSIC = {"none": 0.09, "random": 0.11, "exercise": 0.25, "excerpt": 0.55}  # the share of each
 # Each sound's share of the clips with a piano and of those with none, and its level under the piano's, in dB.
@@ -45,13 +45,15 @@ class Renderer:
     sounds: dict[str, list[np.ndarray]] = field(default_factory=dict)  # noise, talk, singing and drums
     knocks: list[np.ndarray] = field(default_factory=list)
     disturbance: float = 1  # scales the odds of another sound beside the piano
+    held_bass_share: float = 0  # of the clips, before the usual music
     dry: bool = False  # the piano alone: no room, microphone or other sound
 
     def render(self, rng: np.random.Generator, length_s: float) -> Clip:
         samples, beat_s = round(length_s * SAMPLE_RATE), 60 / log_uniform(rng, 48, 160)
         beats_s = np.arange(rng.uniform(-beat_s, 0), length_s + 2 * beat_s + 1, beat_s)
-        performance = self._music(rng, beats_s, length_s)
-        audio, loudness_db = instrument.play(rng, self.pianos, performance, samples)
+        held = bool(self.held_bass_share) and rng.random() < self.held_bass_share
+        performance = held_bass(rng, length_s) if held else self._music(rng, beats_s, length_s)
+        audio, loudness_db = instrument.play(rng, self.pianos, performance, samples, slow_decay=held)
         has_piano = bool(audio.any())
         piano_rms = rms(audio) if has_piano else 1.0
         audio /= piano_rms

@@ -29,6 +29,7 @@ LIMITS: dict[str, tuple[float, float]] = {
     "width": (8, 1024),
     "recorded_share": (0, 1),
     "duet_share": (0, 1),
+    "held_bass_share": (0, 1),
     "disturbance": (0.01, 100),
     "forward_weight": (0, 100),
     "seed": (0, 2**31 - 1),
@@ -43,6 +44,7 @@ _FRACTIONAL = (
     "widen",
     "recorded_share",
     "duet_share",
+    "held_bass_share",
     "disturbance",
     "forward_weight",
 )

@@ -43,6 +43,7 @@ class Train(Checked):
     recorded_share: float | None = None
     duet_share: float = 0
     disturbance: float = 1
+    held_bass_share: float = 0
     forward_weight: float = 1
     seed: int = 0
     validate_every: int = 1000
@@ -69,10 +70,11 @@ class Train(Checked):
     def trainer(self, inputs: list[Model], material: Material, folder: Path) -> Trainer:
         model = first_model(self.model, inputs[0] if inputs else None, self.seed, self.network, self.widen)
         held_out = draw_clips(material.held_out, self.validation_clips)
-        source = material.source(0, self.recorded_share, disturbance=self.disturbance, duet_share=self.duet_share)
+        rendering = {"disturbance": self.disturbance, "held_bass_share": self.held_bass_share}
+        source = material.source(0, self.recorded_share, self.duet_share, **rendering)
         keys = self.keys or (KEYS if isinstance(model, FileModel) else _SAMPLED_KEYS)
         task = NoteTask(model, WithEdges(source), held_out, keys, self.forward_weight)
-        task.identity["mix"] = [self.recorded_share, self.duet_share, self.disturbance, self.forward_weight]
+        task.identity["mix"] = [self.recorded_share, self.duet_share, *rendering.values(), self.forward_weight]
         task.identity |= {"--init": [digest(each) for each in inputs], **material.identity}
         return Trainer(task, self.config(model), folder)
 

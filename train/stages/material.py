@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rtamt.errors import printable
 from train.data.clip import ClipSource, Mixture
@@ -59,14 +60,17 @@ class Material:
         return self.source(1)
 
     def source(
-        self, part: int, recorded_share: float | None = None, *, disturbance: float = 1, duet_share: float = 0
+        self, part: int, recorded_share: float | None = None, duet_share: float = 0, **rendering: Any
     ) -> ClipSource:
-        """Part 0 is for training, and 1 is held out. With a share of its own, each recording is as likely."""
+        """Part 0 is for training, and 1 is held out. With a share of its own, each recording is as likely.
+
+        ``rendering`` changes the renderer's fields.
+        """
         evenly, share = recorded_share is not None, self._recorded_share if recorded_share is None else recorded_share
         sources: list[ClipSource] = []
         if self.recordings:
             recordings = Recordings(self.recordings[part], self._label_shift_s, evenly=evenly, duet_share=duet_share)
             sources.append(recordings.draw)
         if self.renderers:
-            sources.append(replace(self.renderers[part], disturbance=disturbance).render)
+            sources.append(replace(self.renderers[part], **rendering).render)
         return Mixture(sources[0], sources[1], share) if len(sources) > 1 else sources[0]

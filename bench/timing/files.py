@@ -1,11 +1,10 @@
 """Whole commands on long files and on many short ones: their speed and peak memory, and rtamt's drift."""
 
+import json
 import math
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,6 +13,7 @@ import soundfile
 from matplotlib.figure import Figure
 
 from bench.report import Figures, Report, Rows, panels
+from bench.rigs import meter
 from bench.rigs.peers import Peers
 from rtamt.assets import DEMO_CLIP
 from rtamt.errors import RtamtError
@@ -26,20 +26,16 @@ _SHORT_S = 10
 
 
 def measure(name: str, command: Sequence[str | Path], length_s: float) -> Figures:
-    started = time.monotonic()
-    with tempfile.TemporaryFile("w+") as errors:
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-        spent_s = time.monotonic() - started
-        if status:
-            errors.seek(0)
-            raise RtamtError(f"{name} failed: {' '.join(errors.readlines()[-1:]).strip() or 'it was killed'}")
+    run = subprocess.run([sys.executable, "-I", meter.__file__, *command], capture_output=True, text=True, check=False)
+    if run.returncode:
+        raise RtamtError(f"{name} failed: {' '.join(run.stderr.splitlines()[-1:]) or 'it was killed'}")
+    spent_s, processor_s, peak_mb = json.loads(run.stdout)
     return {
         "audio s": length_s,
         "took s": spent_s,
-        "processor s": usage.ru_utime + usage.ru_stime,
+        "processor s": processor_s,
         "times real time": length_s / spent_s,
-        "peak MB": usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024),
+        "peak MB": peak_mb,
     }
 
 

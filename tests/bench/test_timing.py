@@ -1,12 +1,17 @@
 """The timing benchmarks, run briefly. These check what they count, and never how fast anything is."""
 
+import sys
+
 import numpy as np
+import pytest
 
 from bench.report import Report
 from bench.rigs.jack_server import jack_rig
 from bench.timing import interfaces, latency, stages
+from bench.timing.files import measure
 from bench.timing.loopback import prove
 from bench.timing.soak import soak
+from rtamt import RtamtError
 from rtamt.models.weights import load_model
 from tests.helpers import demo_audio
 from tests.scripted import TUNE, render
@@ -48,3 +53,11 @@ def test_every_stage_of_a_hop_is_timed():
     split = stages.split(load_model("lstm"), demo_audio(48000)[:24000], None)
     assert len(split) == 5
     assert np.min(list(split.values())) > 0
+
+
+def test_a_commands_peak_memory_is_its_own_and_its_failure_is_one_line():
+    _held = b"x" * 200_000_000
+    small, large = (measure("it", [sys.executable, "-c", f"b'x' * {size}"], 1)["peak MB"] for size in (1, 10**8))
+    assert small < 50 < 100 < large < 150
+    with pytest.raises(RtamtError, match=r"^it failed: the cause$"):
+        measure("it", [sys.executable, "-c", "raise SystemExit('the cause')"], 1)

@@ -83,7 +83,7 @@ def _frame_losses(outputs: FrameOutputs, hidden: Hidden, targets: Targets, *, li
 
     by_tone, by_level = (outputs.velocity - targets.velocity) / 8, (outputs.loudness_db - targets.loudness_db) / 2.5
     force = (0.16 * huber_loss(by_tone) + 0.4 * huber_loss(by_level)) * (targets.velocity > 0)
-    compared = struck * audible * (targets.velocity > 0)
+    compared = audible * struck * (targets.velocity > 0)
     losses = (
         detection(outputs.onset_logit, outputs.frame_logit)
         + 0.25 * sum(detection(aux[..., 0], aux[..., 1]) for aux in hidden.aux_logits) / len(hidden.aux_logits)

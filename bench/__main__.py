@@ -27,7 +27,7 @@ def _parser() -> Parser:
 def _run(args: argparse.Namespace) -> None:
     for area in _AREAS:
         require_limits(vars(args), area.LIMITS)
-    backend.prepare(args.backend)
+    backend.prepare(args.backend, live=args.benchmark in ("latency", "loopback", "refining"))  # as rtamt live
     args.out.mkdir(parents=True, exist_ok=True)  # now, and not after a long run
     args.action(args, report := Report())
     report.save(args.out / args.benchmark)

@@ -45,7 +45,19 @@ def choose(name: str) -> None:
         raise RtamtError("JAX has no GPU: it needs an NVIDIA driver and `pip install '.[cuda]'`; or use --backend cpu")
 
 
-def prepare(name: str) -> None:
+def _start_on_one_thread(name: str) -> None:
+    """A hop is over before a second thread is awake. XLA reads the variable as it starts, and no child may have it."""
+    import jax
+
+    given = "PJRT_NPROC" in os.environ
+    os.environ.setdefault("PJRT_NPROC", "1")
+    choose(name)
+    jax.devices()
+    if not given:
+        del os.environ["PJRT_NPROC"]
+
+
+def prepare(name: str, *, live: bool = False) -> None:
     """``choose``, for a process that is rtamt's own and so may change JAX's settings."""
     gc.disable()  # JAX's modules live until the exit, so collecting among them only slows the start and the end
     import flax.linen  # noqa: F401
@@ -58,4 +70,4 @@ def prepare(name: str) -> None:
     jax.config.update("jax_compilation_cache_dir", str(cache_folder()))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")  # it then just compiles
-    choose(name)
+    (_start_on_one_thread if live else choose)(name)

@@ -1,6 +1,5 @@
 """Where a paced hop's time goes, and the least that it could take."""
 
-import math
 import time
 from collections.abc import Callable, Iterator
 
@@ -14,7 +13,7 @@ from rtamt.audio.blocks import sanitise
 from rtamt.audio.channels import ChannelPicker
 from rtamt.decoding.online import NoteDecoder
 from rtamt.frontend import features
-from rtamt.frontend.cqt import design_bank
+from rtamt.frontend.cqt import design_live_banks
 from rtamt.live.latency.paced import HOP_S, RATE
 from rtamt.live.output import PortOutput
 from rtamt.live.ports import Port
@@ -40,8 +39,8 @@ def _paced(count: int) -> Iterator[int]:
 
 def split(model: LiveModel, audio: np.ndarray, port: Port | None) -> Figures:
     """Mean times. The engine runs the CQT and the network as one program; here they are two, which costs a little."""
-    bank, params, keys = design_bank(model.front_end, RATE), jax.device_put(model.params), layers.all_keys(1)
-    hop = len(bank.drive)
+    bank, hop = design_live_banks(model.front_end, RATE)[0], model.front_end.hop_samples(RATE)
+    params, keys = jax.device_put(model.params), layers.all_keys(1)
     transform = jax.jit(lambda bank, state, samples: features.extract(bank, state, samples[None, None]))
 
     @jax.jit
@@ -89,12 +88,12 @@ def _median_s(action: Callable[[], object], turns: Iterator[int]) -> float:
 
 
 def floor(model: LiveModel) -> Figures:
-    """An empty jitted call, paced, plus the step's matrix products at the rate of a large one on the whole device."""
+    """An empty jitted call, paced, plus the step's matrix products at the rate of a large one."""
     nothing, hop = jax.jit(lambda samples: samples + 0), np.zeros(round(RATE * HOP_S), np.float32)
     call_s = _median_s(lambda: np.asarray(nothing(hop)), _paced(200))
     square, matrix = jax.jit(lambda matrix: matrix @ matrix), jnp.ones((1024, 1024))
     flops = 2 * len(matrix) ** 3 / _median_s(lambda: square(matrix).block_until_ready(), iter(range(20)))
-    products = math.prod(design_bank(model.front_end, RATE).drive.shape) + sum(
+    products = len(hop) * design_live_banks(model.front_end, RATE)[0].drive.shape[1] + sum(
         array.size * (1 if path[0] in _SHARED_LAYERS else KEYS)
         for path, array in flatten_dict(model.params).items()
         if array.ndim == 2

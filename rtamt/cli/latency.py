@@ -43,7 +43,7 @@ def _latency(args: argparse.Namespace) -> None:
         if format_of(args.plot) not in _PLOT_FORMATS:
             raise RtamtError(f"cannot draw {args.plot}: end its name with .{', .'.join(_PLOT_FORMATS)}")
         require_writable(args.plot, overwrite=args.overwrite)
-    backend.prepare(args.backend)
+    backend.prepare(args.backend, live=True)
     from rtamt.cli import latency_run as run
 
     report = run.Report(as_json=args.json, plot=args.plot)

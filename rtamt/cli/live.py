@@ -76,7 +76,7 @@ def _live(args: argparse.Namespace) -> None:
         raise RtamtError("--refine needs a take to refine: add --record FILE")
     preset = Preset() if args.preset is None else load_preset(args.preset)
     settings = Preset(args.model or preset.model, replace(preset.options, **given_options(args, preset.options)))
-    backend.prepare(args.backend)
+    backend.prepare(args.backend, live=True)
     from rtamt.cli.live_run import live
 
     live(

@@ -7,6 +7,7 @@ A whole hop has a closed form: one matrix product of its samples, plus a triangu
 update of the four states. The states at the end of a hop are that frame's spectrum.
 """
 
+import functools
 import itertools
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from rtamt.backend import zeros
 
 STAGES = 4
 BINS_PER_SEMITONE = 3
+_SHORTEST_PIECE = 100  # samples. Any shorter, and stepping through the pieces costs what the smaller matrix saves.
 
 
 @dataclass(frozen=True)
@@ -103,8 +105,24 @@ def design_bank(settings: CqtSettings, sample_rate: float, tuning_hz: float = 44
     return FilterBank(*(jax.device_put(np.asarray(array, np.float32)) for array in arrays))
 
 
+def design_live_banks(settings: CqtSettings, sample_rate: float, tuning_hz: float = 440.0) -> list[FilterBank]:
+    """For a hop and for half a hop, but each for one of its equal pieces.
+
+    A lone hop's time goes on reading the matrix, and a piece's is a few times smaller.
+    """
+    bank = functools.cache(
+        lambda size: design_bank(replace(settings, hop_s=size / sample_rate), sample_rate, tuning_hz)
+    )
+    hops = (each.hop_samples(sample_rate) for each in (settings, settings.half_hop()))
+    return [bank(next((size for size in range(_SHORTEST_PIECE, hop) if hop % size == 0), hop)) for hop in hops]
+
+
 def advance(bank: FilterBank, state: CqtState, hops: jax.Array) -> tuple[CqtState, jax.Array]:
-    """Filter ``hops`` (frames, clips, hop). Also returns each frame's ``stages``."""
+    """Filter ``hops`` (frames, clips, a multiple of the bank's hop). Also returns each frame's ``stages``."""
+    if (count := hops.shape[-1] // len(bank.drive)) > 1:
+        pieces = hops.reshape(*hops.shape[:2], count, -1).swapaxes(1, 2).reshape(-1, hops.shape[1], len(bank.drive))
+        state, stages = advance(bank, state, pieces)
+        return state, stages[count - 1 :: count]
     cosine, sine = bank.rotation
     # From JAX 0.12 on, a CPU takes six times as long for one row as for two.
     rows = jnp.pad(hops, ((0, 0), (0, int(hops.shape[:2] == (1, 1))), (0, 0)))

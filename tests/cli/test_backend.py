@@ -31,6 +31,19 @@ many, one = (Classifier.load(Path(sys.argv[1], count, "weights.npz")).params["ou
 assert np.abs(one - task.first_params["out"]).max() > 5e-3
 np.testing.assert_allclose(many, one, atol=2e-4)
 """
+THREADS = """
+import os, pathlib, time
+from rtamt import backend
+backend.prepare("cpu", live=True)
+time.sleep(0.2)  # for the threads to name themselves
+names = [path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm")]
+print(sum("XLAEigen" in name for name in names), "PJRT_NPROC" in os.environ)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the threads' names")
+def test_a_live_command_gives_xla_one_thread_and_leaves_its_children_all_of_them():
+    assert subprocess.check_output([sys.executable, "-c", THREADS], text=True).split() == ["1", "False"]
 
 
 def test_a_batch_shared_among_four_devices_trains_as_on_one(tmp_path):

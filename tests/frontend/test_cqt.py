@@ -54,3 +54,13 @@ def test_dc_dies_away_and_bins_above_nyquist_are_silent():
     assert np.abs(stages(np.ones(32000), 16000)[-1]).max() < 1e-5
     noise = np.random.default_rng(0).normal(size=8000)
     assert not stages(noise, 8000)[:, :, SETTINGS.frequencies_hz() >= 4000].any()
+
+
+@pytest.mark.parametrize("rate", [8000, 22050, 44100, 44900, 48000, 192000])
+def test_a_live_hop_in_pieces_equals_the_whole_one(rate):
+    for settings, bank in zip((SETTINGS, SETTINGS.half_hop()), cqt.design_live_banks(SETTINGS, rate, 432), strict=True):
+        hops = np.random.default_rng(rate).normal(0.3, 0.2, (20, 2, settings.hop_samples(rate))).astype(np.float32)
+        whole = cqt.design_bank(settings, rate, 432)
+        got, expected = (cqt.advance(each, each.initial_state(2), hops)[1] for each in (bank, whole))
+        np.testing.assert_allclose(got, expected, atol=2e-6)
+        assert len(bank.drive) < 230 or len(whole.drive) == 449  # which is prime

@@ -63,12 +63,6 @@ def _pedal_losses(outputs: FrameOutputs, targets: Targets) -> jax.Array:
     return jnp.abs(targets.pedal) * cross_entropy(outputs.pedal_logit, targets.pedal > 0)
 
 
-def _contrast_losses(errors: jax.Array, weights: jax.Array) -> jax.Array:
-    """Of each error less its clip's mean. A piano's overall touch cannot be known, and would drown the differences."""
-    mean = (errors * weights).sum(axis=(0, 2), keepdims=True) / (weights.sum(axis=(0, 2), keepdims=True) + 1e-6)
-    return weights * huber_loss(errors - mean)
-
-
 def _frame_losses(outputs: FrameOutputs, hidden: Hidden, targets: Targets, *, live: bool) -> jax.Array:
     age_s = targets.age_s
     struck = age_s < ONSET_WINDOW_S
@@ -81,15 +75,12 @@ def _frame_losses(outputs: FrameOutputs, hidden: Hidden, targets: Targets, *, li
     def detection(onset_logit: jax.Array, frame_logit: jax.Array) -> jax.Array:
         return onset_weight * cross_entropy(onset_logit, struck) + 0.2 * cross_entropy(frame_logit, targets.sounding)
 
-    by_tone, by_level = (outputs.velocity - targets.velocity) / 8, (outputs.loudness_db - targets.loudness_db) / 2.5
-    force = (0.16 * huber_loss(by_tone) + 0.4 * huber_loss(by_level)) * (targets.velocity > 0)
-    compared = audible * struck * (targets.velocity > 0)
+    force = 0.16 * huber_loss((outputs.velocity - targets.velocity) / 8)
+    force = (force + 0.4 * huber_loss((outputs.loudness_db - targets.loudness_db) / 2.5)) * (targets.velocity > 0)
     losses = (
         detection(outputs.onset_logit, outputs.frame_logit)
         + 0.25 * sum(detection(aux[..., 0], aux[..., 1]) for aux in hidden.aux_logits) / len(hidden.aux_logits)
         + jnp.where(struck, audible * (0.15 * huber_loss((outputs.age_s - age_s) / 0.01) + force), 0)
-        + 0.5 * _contrast_losses(1.5 * by_tone, compared)
-        + 0.7 * _contrast_losses(1.5 * by_level, compared)
         + 0.012 * _pedal_losses(outputs, targets)
     )
     if not live:

@@ -3,6 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Debian's packages install while pip's do, and while the code is linted.
 MAKEFLAGS += -j2
+# The tests launch Python many times, and with no bytecode each launch compiles all of JAX again.
+unexport PYTHONDONTWRITEBYTECODE
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 RUN_PACKAGES := python3-venv libportaudio2

@@ -1,6 +1,7 @@
 """``python -m bench``."""
 
 import argparse
+import os
 import sys
 
 from bench.accuracy import commands as accuracy
@@ -28,6 +29,7 @@ def _run(args: argparse.Namespace) -> None:
     for area in _AREAS:
         require_limits(vars(args), area.LIMITS)
     backend.prepare(args.backend, live=args.benchmark in ("latency", "loopback", "refining"))  # as rtamt live
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # a user's launch has bytecode, and so do the peers'
     args.out.mkdir(parents=True, exist_ok=True)  # now, and not after a long run
     args.action(args, report := Report())
     report.save(args.out / args.benchmark)
